@@ -1,0 +1,75 @@
+//! The `callseal` command. Each subcommand has a file, and the work is the library's.
+
+mod demo;
+mod init;
+mod log;
+mod options;
+mod run;
+mod show;
+mod terminal;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::options::Options;
+
+type Outcome = Result<ExitCode, callseal::BoxError>;
+
+/// A flight recorder for AI agents: it records each tool call before it runs, and says what the record proves.
+#[derive(Parser)]
+#[command(
+    name = "callseal",
+    version,
+    after_help = "Start with `callseal run -- ls`, then `callseal log` and `callseal verify`."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a command, and record it and its output
+    Run(run::Run),
+    /// List the newest calls
+    Log(log::Log),
+    /// Print one call in full
+    Show(show::Show),
+    /// Check a ledger, and say what it proves
+    Verify(verify::Verify),
+    /// Start a ledger with a chosen case id or mode, or replace a damaged one
+    Init(init::Init),
+    /// Record a few calls in a scratch folder, tamper with copies, and show what `verify` says
+    Demo(demo::Demo),
+}
+
+fn main() -> ExitCode {
+    let Cli { command, options } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // Under `run`, clap's usual 2 could be taken for the command's own status.
+        Err(error)
+            if error.use_stderr() && std::env::args_os().take_while(|word| word != "--").any(|word| word == "run") =>
+        {
+            let _ = error.print();
+            return run::FAILED.into();
+        }
+        Err(error) => error.exit(),
+    };
+    let on_error = if matches!(command, Command::Run(_)) { run::FAILED } else { 2 };
+    let outcome = match command {
+        Command::Run(run) => run.execute(&options),
+        Command::Log(log) => log.execute(&options),
+        Command::Show(show) => show.execute(&options),
+        Command::Verify(verify) => verify.execute(&options),
+        Command::Init(init) => init.execute(&options),
+        Command::Demo(demo) => demo.execute(),
+    };
+    outcome.unwrap_or_else(|error| {
+        terminal::say(error);
+        on_error.into()
+    })
+}

@@ -1,0 +1,54 @@
+//! The flags that every subcommand takes, and what they open.
+
+use std::path::PathBuf;
+
+use callseal::read::Reader;
+use callseal::{Error, Home, Policy, Recorder};
+
+use crate::terminal::say;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Where things are")]
+pub struct Options {
+    /// The ledger's folder [env: CALLSEAL_LEDGER]
+    #[arg(long, global = true, value_name = "DIR")]
+    ledger: Option<PathBuf>,
+    /// The policy to rule on calls by [env: CALLSEAL_POLICY]
+    #[arg(long, global = true, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// A file that holds the key, such as a mounted secret; may be repeated [env: CALLSEAL_KEY_FILE]
+    #[arg(long, global = true, value_name = "FILE")]
+    key_file: Vec<PathBuf>,
+}
+
+impl Options {
+    pub fn home(&self) -> Result<Home, Error> {
+        Home::from_env_with_key_files(&self.key_file)
+    }
+
+    pub fn ledger(&self, home: &Home) -> Result<PathBuf, Error> {
+        self.ledger.clone().map_or_else(|| home.default_ledger(), Ok)
+    }
+
+    pub fn policy(&self, home: &Home) -> Result<Policy, Error> {
+        self.policy.clone().or_else(|| home.default_policy()).map_or_else(|| Ok(Policy::default()), Policy::load)
+    }
+
+    /// Opens the ledger for writing, and says so if that started it.
+    pub fn recorder(&self, home: Home) -> Result<Recorder, Error> {
+        let dir = self.ledger(&home)?;
+        let recorder = Recorder::builder().home(home).open(dir)?;
+        if recorder.is_new() {
+            say(crate::init::started(&recorder));
+        }
+        Ok(recorder)
+    }
+
+    pub fn reader(&self, home: &Home) -> Result<Reader, Error> {
+        let reader = Reader::open(self.ledger(home)?, home)?;
+        if reader.contradicts_known_head()? {
+            say("this ledger does not end as it was written, so calls may be missing; run `callseal verify`");
+        }
+        Ok(reader)
+    }
+}

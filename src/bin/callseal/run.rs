@@ -1,0 +1,79 @@
+//! `callseal run`
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitCode, ExitStatus};
+
+use callseal::run::CommandLine;
+use callseal::{CallError, ToolCall};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
+
+use crate::terminal::say;
+use crate::{Options, Outcome};
+
+pub const FAILED: u8 = 125;
+const CANNOT_RUN: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exits as the command does; 126 if it was denied or cannot be executed, 127 if it was not found, \
+    and 125 if callseal failed."
+)]
+pub struct Run {
+    /// The session that the call belongs to
+    #[arg(long, env = "CALLSEAL_SESSION", value_name = "ID", hide_env_values = true)]
+    session: Option<String>,
+    /// The agent that makes the call
+    #[arg(long, env = "CALLSEAL_AGENT", value_name = "NAME", hide_env_values = true)]
+    agent: Option<String>,
+    /// A label to record with the call; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
+    label: Vec<(String, String)>,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+fn label(typed: &str) -> Result<(String, String), &'static str> {
+    typed.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
+}
+
+impl Run {
+    pub fn execute(self, options: &Options) -> Outcome {
+        let home = options.home()?;
+        let policy = options.policy(&home)?;
+        let recorder = options.recorder(home).map_err(CallError::NotRecorded)?;
+        let command = CommandLine::new(&self.command[0], &self.command[1..]);
+        let call = self.label.into_iter().fold(command.call(), |call, (name, value)| call.label(name, value));
+        let call = self.session.into_iter().fold(call, ToolCall::session);
+        let call = self.agent.into_iter().fold(call, ToolCall::agent);
+
+        match command.run(&recorder, &policy, &call) {
+            Ok(status) => Ok(exit_as(status)),
+            Err(CallError::Denied(denial)) => {
+                say(format_args!("{denial} (entry {})", denial.receipt.seq));
+                Ok(CANNOT_RUN.into())
+            }
+            Err(CallError::Failed { error, .. }) => {
+                say(format_args!("could not run {}: {error}", call.tool()));
+                let not_found =
+                    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::NotFound);
+                Ok(if not_found { NOT_FOUND } else { CANNOT_RUN }.into())
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+fn exit_as(status: ExitStatus) -> ExitCode {
+    let Some(signal) = status.signal() else {
+        return ExitCode::from(status.code().map_or(FAILED, |code| code as u8));
+    };
+    // A shell leaves its loop only if we die of the signal too. Others could dump our keys in a core file.
+    if [SIGHUP, SIGINT, SIGKILL, SIGTERM].contains(&signal) {
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
+    }
+    ExitCode::from(128 + signal as u8)
+}

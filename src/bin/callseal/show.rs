@@ -1,0 +1,113 @@
+//! `callseal show`
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use callseal::entry::EventType;
+use callseal::read::{Entry, Integrity, Row};
+use callseal::text::harmless;
+
+use crate::terminal::{BAD, DOUBTFUL, FAINT, STRONG, duration, json_line, print};
+use crate::{Options, Outcome};
+
+#[derive(clap::Args)]
+pub struct Show {
+    /// An entry's seq or id, or a call id [default: the newest call]
+    entry: Option<String>,
+    /// Print it as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Show {
+    pub fn execute(self, options: &Options) -> Outcome {
+        let reader = options.reader(&options.home()?)?;
+        let is_wanted = |row: &Row| match &self.entry {
+            Some(id) => row.entries().any(|entry| {
+                entry.prefix.entry_id.to_string().eq_ignore_ascii_case(id)
+                    || entry.prefix.call_id.as_deref() == Some(id)
+            }),
+            None => row.entry.prefix.event_type == EventType::ToolCall,
+        };
+        let by_seq =
+            self.entry.as_ref().and_then(|seq| seq.parse().ok()).map(|seq| reader.row(seq)).transpose()?.flatten();
+        let row = match by_seq {
+            Some(row) => Some(row),
+            None => reader.last(1, is_wanted)?.next().transpose()?,
+        };
+        let row = row.ok_or_else(|| {
+            let wanted = self.entry.as_ref().map_or("call".to_owned(), |entry| format!("entry `{entry}`"));
+            format!("this ledger has no {wanted}; `callseal log` lists what it has")
+        })?;
+        print(|out| if self.json { json_line(out, &row) } else { Ok(write_row(out, &row)?) })?;
+        Ok(if row.entries().any(Entry::is_damaged) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+}
+
+fn write_row(out: &mut dyn Write, row: &Row) -> std::io::Result<()> {
+    for entry in row.entries() {
+        match &entry.integrity {
+            Integrity::Sound => {}
+            Integrity::Unchecked(why) => {
+                writeln!(out, "{DOUBTFUL}Entry {} is not checked: {}{DOUBTFUL:#}", entry.prefix.seq, harmless(why))?
+            }
+            Integrity::Damaged(how) if entry.prefix.seq == 0 => {
+                return writeln!(out, "{BAD}DAMAGED: a line was met, and {}{BAD:#}", harmless(how));
+            }
+            Integrity::Damaged(how) => {
+                writeln!(out, "{BAD}DAMAGED: do not rely on entry {}: {}{BAD:#}", entry.prefix.seq, harmless(how))?
+            }
+        }
+    }
+    let prefix = &row.entry.prefix;
+    let title = harmless(prefix.tool.as_deref().unwrap_or(prefix.event_type.as_str()));
+    write!(out, "{STRONG}{title}{STRONG:#}")?;
+    if prefix.event_type == EventType::ToolCall {
+        let (outcome, style) = crate::log::outcome(row);
+        write!(out, "  {style}{outcome}{style:#}")?;
+    }
+    writeln!(out)?;
+    for (name, value) in facts(row) {
+        writeln!(out, "  {FAINT}{name:15}{FAINT:#} {}", harmless(&value))?;
+    }
+    for entry in row.entries() {
+        let members = entry.body.as_ref().map(|body| body.members()).unwrap_or_default();
+        for (name, value) in members.iter().filter(|(name, _)| name != "salt") {
+            write!(out, "\n{}", value.outline(name))?;
+        }
+    }
+    Ok(())
+}
+
+fn facts(row: &Row) -> Vec<(&'static str, String)> {
+    fn text(value: &Option<impl ToString>) -> Option<String> {
+        value.as_ref().map(ToString::to_string)
+    }
+    let (call, last) = (&row.entry.prefix, &row.result.as_ref().unwrap_or(&row.entry).prefix);
+    let rule = call.rule_id.as_ref().map(|rule| format!(" by rule {rule}")).unwrap_or_default();
+    let facts = [
+        ("time", Some(call.timestamp_utc.to_string())),
+        ("took", last.duration_us.map(duration)),
+        ("error type", text(&last.error_type)),
+        ("result", last.partial.then(|| "kept only in part".to_owned())),
+        ("ruling", call.ruling.map(|ruling| format!("{ruling}{rule}"))),
+        ("case", Some(call.case_id.to_string())),
+        ("ledger id", text(&call.ledger_id)),
+        ("mode", text(&call.mode)),
+        ("replaces", call.predecessor.as_ref().map(|old| old.found.clone())),
+        ("key provider", text(&call.key_provider)),
+        ("session", Some(call.session_id.to_string()).filter(|_| call.session_id != call.case_id)),
+        ("agent", text(&call.agent)),
+        ("call id", text(&call.call_id)),
+        ("recorded by", call.actor.as_ref().zip(call.host.as_ref()).map(|(actor, host)| format!("{actor} on {host}"))),
+        ("tool version", text(&last.tool_version).or(text(&call.tool_version))),
+        ("kernel", text(&call.kernel_version)),
+        ("sandbox", text(&call.sandbox_version)),
+        ("root fs SHA-256", text(&call.rootfs_sha256)),
+        ("trace", call.trace_id.zip(call.span_id).map(|(trace, span)| format!("{trace}, span {span}"))),
+    ];
+    let entries = row
+        .entries()
+        .map(|entry| ("entry", Some(format!("{} {}, hash {}", entry.prefix.seq, entry.prefix.event_type, entry.hash))));
+    facts.into_iter().chain(entries).filter_map(|(name, value)| Some((name, value?))).collect()
+}

@@ -1,0 +1,62 @@
+//! Output that is safe for a terminal, and quiet about a closed pipe.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use callseal::text::{harmless, is_active};
+use serde::Serialize;
+
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const STRONG: Style = Style::new().bold();
+
+/// Writes a message to standard error.
+pub fn say(message: impl Display) {
+    let _ = io::stderr().write_all(format!("callseal: {}\n", harmless(&message.to_string())).as_bytes());
+}
+
+/// Runs `write` on standard output. A reader that leaves early, such as `head`, is no error.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> Result<(), callseal::BoxError>) -> Result<(), callseal::BoxError> {
+    let mut out = io::BufWriter::with_capacity(64 << 10, anstream::stdout().lock());
+    match write(&mut out).and_then(|()| Ok(out.flush()?)) {
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            Ok(())
+        }
+        other => other,
+    }
+}
+
+/// Writes one line of JSON, with the control characters that JSON lets through escaped as well.
+pub fn json_line(out: &mut dyn Write, value: &impl Serialize) -> Result<(), callseal::BoxError> {
+    for piece in serde_json::to_string(value)?.split_inclusive(is_active) {
+        match piece.chars().next_back().filter(|&last| is_active(last)) {
+            Some(last) => write!(out, "{}\\u{:04x}", &piece[..piece.len() - last.len_utf8()], u32::from(last))?,
+            None => out.write_all(piece.as_bytes())?,
+        }
+    }
+    Ok(writeln!(out)?)
+}
+
+/// `text` made harmless, and cut to `width` characters.
+pub fn clipped(text: &str, width: usize) -> String {
+    let start: String = text.chars().take(width + 1).collect();
+    let safe = harmless(&start);
+    if safe.chars().count() <= width {
+        safe.into_owned()
+    } else {
+        safe.chars().take(width - 1).chain(['…']).collect()
+    }
+}
+
+pub fn duration(micros: u64) -> String {
+    match micros {
+        ..1_000 => format!("{micros} µs"),
+        1_000..1_000_000 => format!("{:.1} ms", micros as f64 / 1e3),
+        _ => format!("{:.1} s", micros as f64 / 1e6),
+    }
+}

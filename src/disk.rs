@@ -1,0 +1,81 @@
+//! Every change to a file that must survive a crash goes through here.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::Path;
+
+use crate::error::{During, Error};
+
+/// Options that create a file for its owner alone.
+pub(crate) fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).create(true).mode(0o600);
+    options
+}
+
+/// Creates `dir` and its missing parents, private and durable.
+pub(crate) fn create_dirs(dir: &Path) -> Result<(), Error> {
+    if dir.is_dir() {
+        return Ok(());
+    }
+    let parent = parent(dir);
+    create_dirs(parent)?;
+    match DirBuilder::new().mode(0o700).create(dir) {
+        // Another process won the race, and may not have synced yet.
+        Err(_) if dir.is_dir() => {}
+        created => created.during("create", dir)?,
+    }
+    sync_dir(parent)
+}
+
+pub(crate) fn sync_dir(dir: &Path) -> Result<(), Error> {
+    File::open(dir).and_then(|dir| dir.sync_all()).during("sync", dir)
+}
+
+pub(crate) fn rename(from: &Path, to: &Path) -> Result<(), Error> {
+    fs::rename(from, to).during("rename", from)?;
+    sync_dir(parent(to))
+}
+
+/// Makes `bytes` the whole of `path`. A crash leaves the old content or the new, never a mix.
+///
+/// The temporary name is fixed, so callers hold a lock or own the name.
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let mut name = std::ffi::OsString::from(".");
+    name.push(path.file_name().unwrap_or_default());
+    name.push(".tmp");
+    let temporary = path.with_file_name(name);
+    let file = private().truncate(true).open(&temporary).during("create", path)?;
+    let written = write_durably(&file, path, 0, bytes).and_then(|()| rename(&temporary, path));
+    if written.is_err() {
+        let _ = fs::remove_file(&temporary);
+    }
+    written
+}
+
+/// Writes, syncs, and reads back.
+///
+/// The read comes from the page cache: it catches a short write or a foreign writer, not a disk
+/// that lies about syncing.
+pub(crate) fn write_durably(file: &File, path: &Path, offset: u64, bytes: &[u8]) -> Result<(), Error> {
+    const CHUNK: usize = 128 << 10;
+    file.write_all_at(bytes, offset).during("write", path)?;
+    file.sync_data().during("sync", path)?;
+    let mut stored = vec![0; bytes.len().min(CHUNK)];
+    for (written, at) in bytes.chunks(CHUNK).zip((offset..).step_by(CHUNK)) {
+        let stored = &mut stored[..written.len()];
+        file.read_exact_at(stored, at).during("read back", path)?;
+        if stored != written {
+            return Err(std::io::Error::other("it holds other bytes than were written")).during("read back", path);
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn cut(file: &File, path: &Path, length: u64) -> Result<(), Error> {
+    file.set_len(length).and_then(|()| file.sync_data()).during("cut", path)
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

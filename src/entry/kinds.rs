@@ -1,0 +1,62 @@
+//! The fixed words that entries use.
+
+use crate::words::words;
+
+words! {
+    /// The kinds of entry.
+    #[derive(Default)]
+    #[non_exhaustive]
+    EventType {
+        /// The first line of a ledger.
+        CaseInit = "case_init",
+        /// A call, recorded before it runs.
+        #[default]
+        ToolCall = "tool_call",
+        /// What came of a call.
+        ToolResult = "tool_result",
+        /// A torn write was set aside.
+        Recovery = "recovery",
+    }
+}
+
+words! {
+    /// How a call ended.
+    Outcome {
+        /// The tool returned.
+        Success = "success",
+        /// The tool reported an error, or panicked.
+        Failure = "failure",
+        /// The tool was not started.
+        Denied = "denied",
+        /// The tool ran out of time.
+        Timeout = "timeout",
+        /// The caller stopped waiting.
+        Cancelled = "cancelled",
+        /// Whoever ran the tool did not say.
+        Unknown = "unknown",
+    }
+}
+
+words! {
+    /// What a rule does to a call. A later variant beats an earlier one.
+    Effect {
+        /// The call runs.
+        Allow = "allow",
+        /// The call does not run.
+        Deny = "deny",
+    }
+}
+
+words! {
+    /// Where a case is worked on.
+    #[derive(Default)]
+    Mode {
+        /// On a connected host.
+        #[default]
+        Cloud = "cloud",
+        /// On a host that makes no network connection.
+        Airgap = "airgap",
+        /// On both kinds.
+        Dual = "dual",
+    }
+}

@@ -1,0 +1,159 @@
+//! The members of an entry that say what happened. They can never be erased.
+
+use std::fmt;
+
+use chrono::{DateTime, SecondsFormat, SubsecRound, Utc};
+use serde::{Deserialize, Serialize, Serializer};
+use smol_str::SmolStr;
+use uuid::Uuid;
+
+use super::{Effect, EventType, Hash, Hex, KeyId, Mode, Outcome, SpanId, TraceId};
+
+/// An entry without its MAC and body. Members are written in this order.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Prefix {
+    /// The format version.
+    pub v: u32,
+    /// The entry's place in the ledger, from 1.
+    pub seq: u64,
+    /// The first `seq` of the commit that wrote it.
+    pub batch: u64,
+    /// A UUIDv7.
+    pub entry_id: Uuid,
+    /// When it happened, by the writer's clock. `seq` gives the order.
+    pub timestamp_utc: Timestamp,
+    /// What happened.
+    pub event_type: EventType,
+    /// The ledger's case.
+    pub case_id: SmolStr,
+    /// The caller's session, or else the case id.
+    pub session_id: SmolStr,
+    /// The caller's id for the call, or else the `entry_id` of its `tool_call`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<SmolStr>,
+    /// On a `tool_result`, the `seq` of its `tool_call`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_seq: Option<u64>,
+    /// The tool's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<SmolStr>,
+    /// The agent that made the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<SmolStr>,
+    /// What the policy said of the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ruling: Option<Effect>,
+    /// The rule behind the ruling.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule_id: Option<SmolStr>,
+    /// BLAKE3 of the policy's text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy_digest: Option<Hash>,
+    /// How the call ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    /// A short label for a failure, such as `panic`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_type: Option<SmolStr>,
+    /// How long the tool ran, in microseconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_us: Option<u64>,
+    /// Whether the body holds only part of the result.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
+    /// The trace that the call belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace_id: Option<TraceId>,
+    /// The call's own span.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub span_id: Option<SpanId>,
+    /// The caller's span.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent_span_id: Option<SpanId>,
+    /// The operating system user who recorded it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actor: Option<SmolStr>,
+    /// The host that it was recorded on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<SmolStr>,
+    /// The tool's version, or `unknown`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_version: Option<SmolStr>,
+    /// The kernel's name and release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel_version: Option<SmolStr>,
+    /// The sandbox's name and version, or `unknown`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox_version: Option<SmolStr>,
+    /// The digest of the root file system image, or `unknown`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rootfs_sha256: Option<SmolStr>,
+    /// On `case_init`, the ledger's id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ledger_id: Option<Uuid>,
+    /// On `case_init`, the case's mode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// On `case_init`, the ledger that this one replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<Box<Predecessor>>,
+    /// On `case_init`, what guards the root key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_provider: Option<SmolStr>,
+    /// On `case_init`, the Ed25519 key that signs checkpoints.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub public_key: Option<Hex<32>>,
+    /// On `recovery`, how many bytes were set aside.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub torn_bytes: Option<u64>,
+    /// Whether the writer found no usable known head before this entry.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub head_missing: bool,
+    /// The key that sealed the entry.
+    pub key_id: KeyId,
+    /// BLAKE3 of the body's stored bytes.
+    pub body_hash: Hash,
+    /// The previous entry's hash; zeros at first.
+    pub prev_entry_hash: Hash,
+}
+
+/// What `init --replace` found when it set a ledger aside.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Predecessor {
+    /// The old ledger's id, if it could be learnt.
+    pub ledger_id: Option<Uuid>,
+    /// Its known head's `seq`, if there was one.
+    pub head_seq: Option<u64>,
+    /// Its known head's entry hash.
+    pub head_hash: Option<Hash>,
+    /// Its state, in words.
+    pub found: String,
+    /// The subfolder that now holds its files, if any were left.
+    pub set_aside_in: Option<String>,
+}
+
+/// A moment in UTC, written with six decimals.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub struct Timestamp(pub DateTime<Utc>);
+
+impl Timestamp {
+    pub(crate) fn now() -> Self {
+        Self(Utc::now().trunc_subsecs(6))
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.to_rfc3339_opts(SecondsFormat::Micros, true))
+    }
+}
+
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,48 @@
+//! Everything that one ledger derives from one answer of its provider.
+
+use ed25519_dalek::SigningKey;
+use smol_str::SmolStr;
+use uuid::Uuid;
+use zeroize::Zeroizing;
+
+use super::{KeyError, KeyProvider};
+use crate::entry::{Hex, KeyId, MacKey};
+
+pub(crate) struct LedgerKey {
+    pub id: KeyId,
+    pub provider: SmolStr,
+    pub mac: MacKey,
+    fingerprint: MacKey,
+    secret: MacKey,
+}
+
+impl LedgerKey {
+    pub fn derive(provider: &dyn KeyProvider, ledger_id: Uuid) -> Result<Self, KeyError> {
+        let secret = MacKey::new(&*provider.hmac(format!("callseal/1 ledger\n{ledger_id}").as_bytes())?);
+        Ok(Self {
+            id: Hex(*subkey(&secret, "key id")).part(0),
+            provider: provider.kind().into(),
+            mac: MacKey::new(&*subkey(&secret, "mac key")),
+            fingerprint: MacKey::new(&*subkey(&secret, "fingerprint key")),
+            secret,
+        })
+    }
+
+    /// Lets a key holder recognise a secret, and nobody else test a guess.
+    pub fn fingerprint(&self, secret: &[u8]) -> Hex<8> {
+        self.fingerprint.sign(b"", secret).part(0)
+    }
+
+    pub fn public_key(&self) -> Hex<32> {
+        Hex(self.signing_key().verifying_key().to_bytes())
+    }
+
+    /// Derived on demand: most processes never sign.
+    fn signing_key(&self) -> SigningKey {
+        SigningKey::from_bytes(&subkey(&self.secret, "checkpoint key"))
+    }
+}
+
+fn subkey(secret: &MacKey, label: &str) -> Zeroizing<[u8; 32]> {
+    Zeroizing::new(secret.sign(b"callseal/1 ", label.as_bytes()).0)
+}

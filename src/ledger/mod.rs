@@ -1,0 +1,44 @@
+//! A ledger on disk: its segments, its lock, its known head, and the writer that extends it.
+
+mod backward;
+mod catch_up;
+mod forward;
+mod head;
+mod lock;
+mod queue;
+mod recovery;
+mod seek;
+mod segments;
+mod start;
+mod writer;
+
+pub(crate) use backward::Backward;
+pub(crate) use forward::scan;
+pub(crate) use head::{Head, HeadStatus, Heads};
+pub(crate) use queue::{Job, Queue};
+pub(crate) use recovery::BadRun;
+pub(crate) use segments::{Position, Snapshot};
+pub use start::Case;
+pub(crate) use start::Opening;
+pub(crate) use writer::{Context, Writer};
+
+use crate::entry::{Hash, Line};
+
+/// The end of a chain: the last entry's `seq` and hash. Zero before the first entry.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Tip {
+    /// The entry's place in the ledger.
+    pub seq: u64,
+    /// Its entry hash.
+    pub hash: Hash,
+}
+
+impl Tip {
+    pub(crate) fn of(line: &Line) -> Self {
+        Self { seq: line.prefix.seq, hash: line.hash }
+    }
+
+    pub(crate) fn is_followed_by(&self, line: &Line) -> bool {
+        line.prefix.seq.wrapping_sub(1) == self.seq && line.prefix.prev_entry_hash == self.hash
+    }
+}

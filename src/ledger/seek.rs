@@ -1,0 +1,54 @@
+//! Finds an entry by its `seq` without reading the ledger through.
+
+use super::{Position, Snapshot};
+use crate::Error;
+use crate::entry::Line;
+
+impl Snapshot {
+    /// Where entry `seq` starts. It assumes rising order, so it may miss an entry among damage.
+    pub fn seek(&self, seq: u64) -> Result<Option<Position>, Error> {
+        let is_not_past = |from: Position, mid_line: bool| {
+            Ok::<_, Error>(self.next_seq(from, mid_line)?.is_some_and(|(_, found)| found <= seq))
+        };
+        let segment = last_where(self.segments() as u64, 1, |segment| {
+            is_not_past(Position { segment: segment as usize, offset: 0 }, false)
+        })? as usize;
+        if segment >= self.segments() {
+            return Ok(None);
+        }
+        let offset =
+            last_where(self.open(segment)?.length, 8 << 10, |offset| is_not_past(Position { segment, offset }, true))?;
+        let (mut from, mut mid_line) = (Position { segment, offset }, offset > 0);
+        while let Some((position, found)) = self.next_seq(from, mid_line)?.filter(|(_, found)| *found <= seq) {
+            if found == seq {
+                return Ok(Some(position));
+            }
+            (from, mid_line) = (position, true);
+        }
+        Ok(None)
+    }
+
+    /// The first readable entry from `from` on, or after the line that `from` lies in.
+    fn next_seq(&self, from: Position, mid_line: bool) -> Result<Option<(Position, u64)>, Error> {
+        let mut lines = self.lines(from);
+        if mid_line {
+            lines.next()?;
+        }
+        while let Some((position, bytes)) = lines.next()? {
+            if let Ok(line) = Line::read(bytes) {
+                return Ok(Some((position, line.prefix.seq)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Bisects `0..end` to within `precision` of the last point where `holds`, taking it to hold at 0.
+fn last_where(end: u64, precision: u64, holds: impl Fn(u64) -> Result<bool, Error>) -> Result<u64, Error> {
+    let (mut low, mut high) = (0, end);
+    while high - low > precision {
+        let middle = low.midpoint(high);
+        if holds(middle)? { low = middle } else { high = middle }
+    }
+    Ok(low)
+}

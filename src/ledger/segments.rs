@@ -1,0 +1,129 @@
+//! The files that make up a ledger, and a view of them that later writes do not disturb.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::lock::Lock;
+use super::{HeadStatus, Heads};
+use crate::entry::{Flaw, Line};
+use crate::error::{During, Error, if_present};
+use crate::{Home, paths};
+
+pub(super) const ACTIVE: &str = "ledger.jsonl";
+
+pub(super) fn closed_name(number: u32) -> String {
+    format!("ledger.{number:06}.jsonl")
+}
+
+fn closed_number(name: &str) -> Option<u32> {
+    let number = name.strip_prefix("ledger.")?.strip_suffix(".jsonl")?.parse().ok()?;
+    (closed_name(number) == name).then_some(number)
+}
+
+pub(super) fn is_segment(name: &str) -> bool {
+    name == ACTIVE || closed_number(name).is_some()
+}
+
+/// Where a line starts: the segment's index in a [`Snapshot`], and the byte within it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position {
+    pub segment: usize,
+    pub offset: u64,
+}
+
+impl Position {
+    pub fn after(self, bytes: usize) -> Self {
+        Self { offset: self.offset + bytes as u64, ..self }
+    }
+}
+
+/// An open segment, and how much of it belongs to the snapshot.
+#[derive(Clone)]
+pub(super) struct Segment {
+    pub path: PathBuf,
+    pub file: Arc<File>,
+    pub length: u64,
+}
+
+impl Segment {
+    fn open(path: PathBuf) -> std::io::Result<Self> {
+        let file = File::open(&path)?;
+        Ok(Self { length: file.metadata()?.len(), file: Arc::new(file), path })
+    }
+}
+
+/// A ledger's segments as they stood under the lock.
+///
+/// Closed segments no longer grow, so they are opened only when they are read.
+pub(crate) struct Snapshot {
+    pub dir: PathBuf,
+    closed: Vec<u32>,
+    active: Option<Segment>,
+}
+
+impl Snapshot {
+    /// The ledger at `path` and its known head, both from between two commits. Writes nothing.
+    ///
+    /// `path` is a ledger's folder, one of its segments, or a lone file of entries.
+    pub fn with_head(path: &Path, home: &Home) -> Result<(Self, HeadStatus), Error> {
+        let path = paths::locate(path)?;
+        let names_segment = path.file_name().and_then(|name| name.to_str()).is_some_and(is_segment) && !path.is_dir();
+        let dir = if names_segment { path.with_file_name("").components().collect() } else { path };
+        let lock = if_present(Lock::shared(&dir)).during("open", &dir)?;
+        let snapshot = match &lock {
+            None => Self { dir, closed: Vec::new(), active: None },
+            Some(_) if dir.is_dir() => Self::under_lock(&dir)?,
+            Some(_) => Self { active: Some(Segment::open(dir.clone()).during("open", &dir)?), closed: Vec::new(), dir },
+        };
+        let first = snapshot.first_line()?.and_then(Result::ok);
+        let found = Heads::new(home, &snapshot.dir).find(first.as_ref().map(|line| &line.prefix));
+        drop(lock);
+        let head = HeadStatus::of(found, &home.keys);
+        Ok((snapshot, head))
+    }
+
+    pub(super) fn under_lock(dir: &Path) -> Result<Self, Error> {
+        let mut closed = Vec::new();
+        for item in fs::read_dir(dir).during("list", dir)? {
+            closed.extend(item.during("list", dir)?.file_name().to_str().and_then(closed_number));
+        }
+        closed.sort_unstable();
+        let path = dir.join(ACTIVE);
+        let active = if_present(Segment::open(path.clone())).during("open", &path)?;
+        Ok(Self { dir: dir.to_owned(), closed, active })
+    }
+
+    pub fn segments(&self) -> usize {
+        self.closed.len() + usize::from(self.active.is_some())
+    }
+
+    pub fn is_active(&self, position: Position) -> bool {
+        position.segment == self.closed.len()
+    }
+
+    /// The number that the active segment takes when it is closed.
+    pub(super) fn next_number(&self) -> u32 {
+        self.closed.last().map_or(1, |last| last.saturating_add(1))
+    }
+
+    pub fn path(&self, segment: usize) -> PathBuf {
+        match (self.closed.get(segment), &self.active) {
+            (Some(&number), _) => self.dir.join(closed_name(number)),
+            (None, Some(active)) => active.path.clone(),
+            (None, None) => self.dir.join(ACTIVE),
+        }
+    }
+
+    pub(super) fn open(&self, segment: usize) -> Result<Segment, Error> {
+        match &self.active {
+            Some(active) if segment == self.closed.len() => Ok(active.clone()),
+            _ => Segment::open(self.path(segment)).during("open", &self.path(segment)),
+        }
+    }
+
+    /// The first line, or `None` if the segments hold no bytes.
+    pub fn first_line(&self) -> Result<Option<Result<Line, Flaw>>, Error> {
+        Ok(self.lines(Position::default()).next()?.map(|(_, bytes)| Line::read(bytes)))
+    }
+}

@@ -1,0 +1,226 @@
+//! Commits a batch of drafts: lock, chain, sign, write, sync, read back, note the head.
+
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use nix::fcntl::AtFlags;
+use nix::sys::stat::fstatat;
+
+use super::catch_up::{CatchUp, End};
+use super::lock::Lock;
+use super::segments::{ACTIVE, closed_name};
+use super::start::{self, Newborn};
+use super::{Case, HeadStatus, Heads, Opening, Snapshot, Tip, recovery};
+use crate::entry::{Draft, Line};
+use crate::error::{Breach, During, Error, if_present};
+use crate::key::LedgerKey;
+use crate::{Home, disk, paths};
+
+const DEFAULT_SEGMENT_BYTES: u64 = 64 << 20;
+/// A buffer that one large commit has swollen is given back.
+const KEPT_BUFFER: usize = 1 << 20;
+
+/// What callers need in order to draft an entry.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub case: Arc<Case>,
+    pub key: Arc<LedgerKey>,
+}
+
+impl Context {
+    /// Fits `draft` to this ledger and key. Callers do so ahead, and then it is seldom needed again.
+    pub fn bind(&self, draft: &mut Draft, head_missing: bool) {
+        let prefix = &mut draft.prefix;
+        // A key id is particular to its ledger, so it stands for the case too.
+        if (prefix.key_id, prefix.head_missing) == (self.key.id, head_missing) {
+            return;
+        }
+        (prefix.case_id, prefix.key_id, prefix.head_missing) = (self.case.case_id.clone(), self.key.id, head_missing);
+        prefix.call_seq = prefix.call_seq.filter(|_| draft.call_ledger == Some(self.case.ledger_id));
+        if prefix.session_id.is_empty() {
+            prefix.session_id = prefix.case_id.clone();
+        }
+        draft.freeze();
+    }
+}
+
+pub(crate) struct Writer {
+    dir: PathBuf,
+    active_path: PathBuf,
+    home: Home,
+    heads: Heads,
+    context: Context,
+    tip: Tip,
+    /// `None` whenever the disk must be looked at afresh.
+    active: Option<Active>,
+    head_missing: bool,
+    buffer: Vec<u8>,
+}
+
+struct Active {
+    file: File,
+    inode: u64,
+    length: u64,
+    number: u32,
+}
+
+impl Writer {
+    /// Opens the ledger in `dir`, and says whether it had to be started.
+    pub fn open(dir: &Path, home: Home, opening: &Opening) -> Result<(Self, bool), Error> {
+        let dir = paths::locate(dir)?;
+        if dir.is_file() {
+            return Err(Error::Usage(format!(
+                "{} is a file, and a ledger is a folder. Name the folder",
+                dir.display()
+            )));
+        }
+        disk::create_dirs(&dir)?;
+        let mut heads = Heads::new(&home, &dir);
+        // Unlocking a key may wait for a person, which must not hold up other writers.
+        HeadStatus::of(heads.find(None), &home.keys);
+
+        let _lock = Lock::exclusive(&dir).during("lock", &dir)?;
+        let mut snapshot = Snapshot::under_lock(&dir)?;
+        let is_unused = start::is_unused(&snapshot, &heads)?;
+        if is_unused || opening.replace {
+            let newborn = Newborn::new(&dir, &home, opening)?;
+            let predecessor = (!is_unused).then(|| Self::set_aside(&snapshot, &home, &heads)).transpose()?;
+            newborn.write(&dir, &mut heads, predecessor)?;
+            snapshot = Snapshot::under_lock(&dir)?;
+        }
+        let (first, head) = look(&snapshot, &home, &heads)?;
+        let end =
+            CatchUp { snapshot: &snapshot, keys: &home.keys, head: &head, remembered: None }.run(first.as_ref())?;
+        opening.check(&end.context.case, &dir)?;
+        let (active_path, context, tip) = (dir.join(ACTIVE), end.context.clone(), end.tip);
+        let mut writer =
+            Self { dir, active_path, home, heads, context, tip, active: None, head_missing: false, buffer: Vec::new() };
+        writer.active = Some(writer.resume(&snapshot, head, end)?);
+        Ok((writer, is_unused || opening.replace))
+    }
+
+    fn set_aside(snapshot: &Snapshot, home: &Home, heads: &Heads) -> Result<crate::entry::Predecessor, Error> {
+        let (first, head) = look(snapshot, home, heads)?;
+        let found = match (CatchUp { snapshot, keys: &home.keys, head: &head, remembered: None }).run(first.as_ref()) {
+            Ok(end) => format!("it ended at entry {}, and could have been continued", end.tip.seq),
+            Err(Error::Breached { breach: Breach::KeyLost(_), .. }) => "its key was missing or wrong".to_owned(),
+            Err(Error::Breached { breach, .. }) => breach.to_string(),
+            Err(Error::Key(_)) => "its key's provider did not answer".to_owned(),
+            Err(error) => return Err(error),
+        };
+        start::set_aside(&snapshot.dir, home, &head, first.and_then(|line| line.prefix.ledger_id), found)
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Makes `drafts` durable, all or none, and returns each one's place in the chain.
+    pub fn commit(&mut self, drafts: &mut [Draft]) -> Result<Vec<Tip>, Error> {
+        let lock = if_present(Lock::exclusive(&self.dir))
+            .during("lock", &self.dir)?
+            .ok_or_else(|| Error::Breached { dir: self.dir.clone(), breach: Breach::Vanished(self.tip.seq) })?;
+        let mut active = match self.active.take() {
+            Some(active) if self.is_as_left(&lock, &active) => active,
+            _ => self.catch_up()?,
+        };
+        if active.length >= self.home.settings.segment_bytes.unwrap_or(DEFAULT_SEGMENT_BYTES).max(1) {
+            // A crash after the rename leaves no active segment, and the next writer makes one.
+            disk::rename(&self.active_path, &self.dir.join(closed_name(active.number)))?;
+            active = self.open_active(active.number + 1)?;
+        }
+        let tips = self.append(&mut active, drafts, 0)?;
+        self.active = Some(active);
+        Ok(tips)
+    }
+
+    /// The head is compared too: another process's entries may have been written and cut off again.
+    fn is_as_left(&self, lock: &Lock, active: &Active) -> bool {
+        fstatat(lock.folder(), ACTIVE, AtFlags::empty())
+            .is_ok_and(|now| (now.st_ino, now.st_size.cast_unsigned()) == (active.inode, active.length))
+            && self.heads.is_as_left()
+    }
+
+    fn catch_up(&mut self) -> Result<Active, Error> {
+        let snapshot = Snapshot::under_lock(&self.dir)?;
+        let (first, head) = look(&snapshot, &self.home, &self.heads)?;
+        let remembered = Some((&self.context, self.tip));
+        let end =
+            CatchUp { snapshot: &snapshot, keys: &self.home.keys, head: &head, remembered }.run(first.as_ref())?;
+        self.resume(&snapshot, head, end)
+    }
+
+    /// Takes up writing at `end`, mending a torn write first.
+    fn resume(&mut self, snapshot: &Snapshot, head: HeadStatus, end: End) -> Result<Active, Error> {
+        let mut active = self.open_active(snapshot.next_number())?;
+        if end.adopted {
+            // Their writer may have died before its sync, and the next commit vouches for them.
+            active.file.sync_data().during("sync", &self.active_path)?;
+            disk::sync_dir(&self.dir)?;
+        }
+        (self.context, self.tip, self.head_missing) = (end.context, end.tip, head.known().is_none());
+        self.heads.adopt(head);
+        if let Some(offset) = end.torn_at {
+            let torn = snapshot.open(snapshot.segments() - 1)?;
+            let draft = recovery::keep_torn_bytes(&self.dir, &torn, offset, self.tip.seq + 1)?;
+            // One torn byte stays until the entry overwrites it, so no crash can hide the recovery.
+            disk::cut(&active.file, &self.active_path, offset + 1)?;
+            active.length = offset;
+            self.append(&mut active, &mut [draft], 1)?;
+        }
+        Ok(active)
+    }
+
+    fn open_active(&self, number: u32) -> Result<Active, Error> {
+        let file = disk::private().open(&self.active_path).during("open", &self.active_path)?;
+        let metadata = file.metadata().during("open", &self.active_path)?;
+        if metadata.len() == 0 {
+            disk::sync_dir(&self.dir)?;
+        }
+        Ok(Active { file, inode: metadata.ino(), length: metadata.len(), number })
+    }
+
+    fn append(&mut self, active: &mut Active, drafts: &mut [Draft], torn_bytes: u64) -> Result<Vec<Tip>, Error> {
+        let Context { case, key } = &self.context;
+        let (mut tip, mut buffer) = (self.tip, std::mem::take(&mut self.buffer));
+        buffer.clear();
+        let seal = |draft: &mut Draft| {
+            let (seq, batch) = (tip.seq + 1, self.tip.seq + 1);
+            self.context.bind(draft, self.head_missing && seq == batch);
+            tip = Tip { seq, hash: draft.seal(seq, batch, &tip.hash, &key.mac, &mut buffer) };
+            tip
+        };
+        let tips = drafts.iter_mut().map(seal).collect();
+
+        if let Err(error) = disk::write_durably(&active.file, &self.active_path, active.length, &buffer) {
+            // Should the cut fail too, the next writer finds whole entries or a torn write.
+            let _ = disk::cut(&active.file, &self.active_path, active.length + torn_bytes);
+            return Err(error);
+        }
+        // The commit point has passed. A crash from here on leaves a head that lags.
+        active.length += buffer.len() as u64;
+        (self.tip, self.head_missing) = (tip, false);
+        self.heads.note(case.ledger_id, tip, key);
+        if buffer.capacity() <= KEPT_BUFFER {
+            self.buffer = buffer;
+        }
+        Ok(tips)
+    }
+}
+
+/// The ledger's first line, if it can be read, and its head.
+fn look(snapshot: &Snapshot, home: &Home, heads: &Heads) -> Result<(Option<Line>, HeadStatus), Error> {
+    let first = snapshot.first_line()?;
+    if let Some(Err(crate::entry::Flaw::Version(version))) = first {
+        return Err(Error::Unsupported { dir: snapshot.dir.clone(), detail: format!("format {version}") });
+    }
+    let first = first.and_then(Result::ok);
+    let head = HeadStatus::of(heads.find(first.as_ref().map(|line| &line.prefix)), &home.keys);
+    Ok((first, head))
+}

@@ -1,0 +1,55 @@
+//! A flight recorder for AI agents.
+//!
+//! callseal decides whether a tool call may run, records it durably before it runs, records what
+//! came of it, and later says exactly what that record proves.
+//!
+//! - [`layer`] wraps tools in a tower stack: `DenyRule → ToolExecutor → LedgerEmitter`.
+//! - [`Recorder`] is the two steps under it, begin and finish, and needs no async runtime.
+//! - [`verify`] checks a ledger, and [`read`] lists its calls.
+//!
+//! Four promises hold at every front end:
+//!
+//! 1. A tool starts only after its entry is written, synced and read back.
+//! 2. Success, failure, denial, timeout, panic and cancellation each leave an entry.
+//! 3. Content is redacted before it is hashed, signed or written. The tool sees the original.
+//! 4. A verdict claims no more than its evidence shows.
+
+mod call;
+mod disk;
+pub mod entry;
+mod error;
+mod home;
+mod json;
+pub mod key;
+#[cfg(feature = "layer")]
+pub mod layer;
+mod ledger;
+pub mod limits;
+mod machine;
+mod output;
+mod paths;
+mod policy;
+pub mod read;
+mod recorder;
+mod redact;
+#[cfg(feature = "cli")]
+pub mod run;
+mod settings;
+pub mod text;
+mod toml_file;
+pub mod verify;
+mod words;
+
+pub use call::{BoxError, CallError, Denial, Receipt, ToolCall};
+pub use entry::{Mode, Outcome};
+pub use error::{Breach, Error};
+pub use home::Home;
+pub use json::Json;
+pub use ledger::{Case, Tip};
+pub use output::{Captured, Output, ProcessOutput};
+pub use policy::Policy;
+pub use recorder::{Ending, OpenCall, Recorder, RecorderBuilder};
+
+#[cfg(all(doctest, feature = "layer"))]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryGuide;

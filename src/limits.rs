@@ -1,0 +1,19 @@
+//! The sizes past which callseal refuses a call or keeps a result in part.
+
+/// The most bytes of arguments, or of a result, that one entry keeps.
+///
+/// Larger arguments are refused, since padding must not hide a command. A larger result is kept in
+/// part and flagged.
+pub const MAX_CONTENT: usize = 32 << 20;
+
+/// The most levels of objects and arrays in arguments or a result. `jq` and serde read this deep.
+pub const MAX_NESTING: usize = 100;
+
+/// The most bytes of a name in an entry's prefix, such as a tool or session. The rest is cut.
+pub const MAX_NAME: usize = 256;
+
+/// The most bytes of a call's labels, taken together, and of an error's text.
+pub const MAX_DETAIL: usize = 256 << 10;
+
+/// The longest line that a reader accepts: the content, its details and the prefix.
+pub const MAX_LINE: usize = MAX_CONTENT + (4 << 20);

@@ -1,0 +1,76 @@
+//! Entries as a reader gets them.
+
+use serde::Serialize;
+
+use crate::Json;
+use crate::entry::{Hash, Outcome, Prefix};
+
+/// Whether an entry is as it was written. Only `verify` judges the ledger as a whole.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case", tag = "integrity", content = "integrity_detail")]
+pub enum Integrity {
+    /// Its MAC and body match.
+    Sound,
+    /// Its MAC could not be checked, for this reason.
+    Unchecked(String),
+    /// It was changed, in this way. None of its members can be relied on.
+    Damaged(String),
+}
+
+/// One line of a ledger.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Entry {
+    /// What happened. All zeros, with `seq` 0, for a line that cannot be read.
+    #[serde(flatten)]
+    pub prefix: Prefix,
+    /// Its entry hash.
+    #[serde(rename = "entry_hash")]
+    pub hash: Hash,
+    /// Whether it is as it was written.
+    #[serde(flatten)]
+    pub integrity: Integrity,
+    /// Its content, redacted, unless that is damaged.
+    pub body: Option<Json>,
+}
+
+impl Entry {
+    /// Whether it was found to be changed.
+    pub fn is_damaged(&self) -> bool {
+        matches!(self.integrity, Integrity::Damaged(_))
+    }
+
+    /// A member of its body, such as `arguments` or `result`.
+    pub fn content(&self, name: &str) -> Option<Json> {
+        self.body.as_ref()?.member(name)
+    }
+
+    pub(super) fn mark_unlinked(&mut self, unlinked: bool) {
+        if unlinked && !self.is_damaged() {
+            self.integrity = Integrity::Damaged("the next line does not follow from it".into());
+        }
+    }
+}
+
+/// A call with its result, or any other entry alone.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Row {
+    /// The `tool_call`, or the other entry.
+    #[serde(flatten)]
+    pub entry: Entry,
+    /// The call's `tool_result`.
+    pub result: Option<Entry>,
+}
+
+impl Row {
+    /// How the call ended; `None` if it is unfinished, or if this is no call.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.result.as_ref().unwrap_or(&self.entry).prefix.outcome
+    }
+
+    /// Its entries, in order.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        [&self.entry].into_iter().chain(&self.result)
+    }
+}

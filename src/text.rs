@@ -1,0 +1,43 @@
+//! Users' text made safe to show.
+
+use std::borrow::Cow;
+
+/// `text` with everything that a terminal would act on, or that reorders text, shown as an escape.
+///
+/// ```
+/// assert_eq!(callseal::text::harmless("a\x1b[2J\n"), r"a\u{1b}[2J\n");
+/// ```
+pub fn harmless(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return Cow::Borrowed(text);
+    }
+    let mut safe = String::with_capacity(text.len() + 8);
+    for character in text.chars() {
+        if is_active(character) {
+            safe.extend(character.escape_default());
+        } else {
+            safe.push(character);
+        }
+    }
+    Cow::Owned(safe)
+}
+
+/// Whether a terminal would act on `character` instead of showing it.
+pub fn is_active(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `word` quoted, if need be, so that a POSIX shell reads it as one word.
+pub fn shell_word(word: &str) -> Cow<'_, str> {
+    let plain = |character: char| character.is_alphanumeric() || "_-+=.,/:@%".contains(character);
+    if !word.is_empty() && word.chars().all(plain) {
+        return Cow::Borrowed(word);
+    }
+    Cow::Owned(format!("'{}'", word.replace('\'', r"'\''")))
+}
+
+/// "1 entry", "2 entries".
+pub fn count(number: u64, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}

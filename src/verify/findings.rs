@@ -1,0 +1,153 @@
+//! What `verify` found, and where.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::ledger::Snapshot;
+use crate::words::words;
+
+words! {
+    /// What was found.
+    #[non_exhaustive]
+    Kind {
+        /// A line's bytes were changed.
+        Edited = "edited",
+        /// A line was added, or repeated.
+        Inserted = "inserted",
+        /// Entries are missing from the middle.
+        Deleted = "deleted",
+        /// Entries are out of order.
+        Reordered = "reordered",
+        /// The end is missing.
+        Truncated = "truncated",
+        /// The entries are authentic, but are not the ones that were written here.
+        Rewritten = "rewritten",
+        /// There are no entries.
+        Empty = "empty",
+        /// The key is not at hand.
+        MissingKey = "missing_key",
+        /// The key at hand is another one.
+        WrongKey = "wrong_key",
+        /// An entry comes from a newer release.
+        Unsupported = "unsupported",
+        /// A crash cut the last commit short.
+        Torn = "torn",
+        /// A writer set a torn write aside.
+        Recovered = "recovered",
+        /// This ledger replaced another.
+        Replaced = "replaced",
+        /// A writer found no known head.
+        HeadMissing = "head_missing",
+        /// Calls have no outcome.
+        Unfinished = "unfinished",
+        /// Results were kept in part.
+        Partial = "partial",
+        /// The ledger was started, and holds no call.
+        NoCalls = "no_calls",
+    }
+}
+
+words! {
+    /// What a finding means for the verdict.
+    Severity {
+        /// Worth knowing, and no fault.
+        Notice = "notice",
+        /// Something could not be checked.
+        Unchecked = "unchecked",
+        /// The ledger is not as it was written.
+        Damage = "damage",
+    }
+}
+
+impl Kind {
+    fn severity(self) -> Severity {
+        use Kind::*;
+        match self {
+            Edited | Inserted | Deleted | Reordered | Truncated | Rewritten => Severity::Damage,
+            Empty | MissingKey | WrongKey | Unsupported => Severity::Unchecked,
+            Torn | Recovered | Replaced | HeadMissing | Unfinished | Partial | NoCalls => Severity::Notice,
+        }
+    }
+}
+
+/// One thing that `verify` found.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What it is.
+    pub kind: Kind,
+    /// What it means for the verdict.
+    pub severity: Severity,
+    /// The line, counted from 1 across all segments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u64>,
+    /// The segment that holds that line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The line's number within that segment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file_line: Option<u64>,
+    /// What was found, in words.
+    pub message: String,
+}
+
+/// A line's place.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Spot {
+    pub line: u64,
+    pub segment: usize,
+    pub segment_line: u64,
+}
+
+impl Spot {
+    pub fn next_in(self, segment: usize) -> Self {
+        let segment_line = if segment == self.segment { self.segment_line + 1 } else { 1 };
+        Self { line: self.line + 1, segment, segment_line }
+    }
+}
+
+pub(super) struct Findings<'a> {
+    snapshot: &'a Snapshot,
+    pub listed: Vec<Finding>,
+    counts: BTreeMap<Kind, u64>,
+}
+
+impl<'a> Findings<'a> {
+    /// Per kind, so that a flood of one cannot hide another.
+    const MOST_LISTED: u64 = 20;
+
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        Self { snapshot, listed: Vec::new(), counts: BTreeMap::new() }
+    }
+
+    /// Returns the finding's index in `listed`, unless too many of its kind came before.
+    pub fn add(&mut self, kind: Kind, spot: Option<Spot>, message: String) -> Option<usize> {
+        let count = self.counts.entry(kind).or_default();
+        *count += 1;
+        (*count <= Self::MOST_LISTED).then(|| {
+            let file = spot
+                .and_then(|spot| Some(self.snapshot.path(spot.segment).file_name()?.to_string_lossy().into_owned()));
+            let (line, file_line) = spot.map(|spot| (spot.line, spot.segment_line)).unzip();
+            self.listed.push(Finding { kind, severity: kind.severity(), line, file, file_line, message });
+            self.listed.len() - 1
+        })
+    }
+
+    /// The worst first, and within that in the ledger's order.
+    pub fn into_sorted(mut self) -> Vec<Finding> {
+        for (&kind, &count) in self.counts.iter().filter(|(_, count)| **count > Self::MOST_LISTED) {
+            let message = format!("{} more of this kind are not listed", count - Self::MOST_LISTED);
+            self.listed.push(Finding {
+                kind,
+                severity: kind.severity(),
+                line: None,
+                file: None,
+                file_line: None,
+                message,
+            });
+        }
+        self.listed.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.line.unwrap_or(u64::MAX)));
+        self.listed
+    }
+}

@@ -1,0 +1,199 @@
+//! The result of `verify`, and the counts that go into it.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::claims::{Claims, Evidence};
+use super::findings::{Finding, Findings, Kind, Severity, Spot};
+use crate::entry::{EventType, Outcome, Prefix};
+use crate::ledger::{Case, Head, Snapshot, Tip};
+use crate::text::count;
+use crate::words::words;
+
+words! {
+    /// The verdict in one word.
+    Status {
+        /// No damage was found. The claims say how much that proves.
+        Intact = "intact",
+        /// The ledger is not as it was written.
+        Damaged = "damaged",
+        /// It could not be checked, or there was nothing to check.
+        Unchecked = "unchecked",
+    }
+}
+
+/// What a ledger proves. `callseal verify --json` prints this.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Whether the status is `intact`.
+    pub ok: bool,
+    /// The verdict in one word.
+    pub status: Status,
+    /// The kind of log: `callseal`.
+    pub format: &'static str,
+    /// Where it lies.
+    pub path: PathBuf,
+    /// Its first entry's facts, if that entry is sound.
+    pub case: Option<Case>,
+    /// How many entries are sound.
+    pub entries: u64,
+    /// The last sound entry.
+    pub head: Option<Tip>,
+    /// The last entry that an outside anchor covers; 0 if none does.
+    pub anchored_through: u64,
+    /// How many calls it holds, denied ones included.
+    pub calls: u64,
+    /// How many calls were denied.
+    pub denied_calls: u64,
+    /// How many calls have no outcome: still running, or cut off by a crash.
+    pub unfinished_calls: u64,
+    /// How many results were kept only in part.
+    pub partial_bodies: u64,
+    /// What was found, the worst first.
+    pub findings: Vec<Finding>,
+    /// What all this proves.
+    pub claims: Claims,
+}
+
+/// A count of entries that keeps the first few of their `seq`s.
+#[derive(Default)]
+struct Sample {
+    count: u64,
+    first: Vec<u64>,
+}
+
+impl Sample {
+    fn add(&mut self, seq: u64) {
+        self.count += 1;
+        if self.first.len() < 8 {
+            self.first.push(seq);
+        }
+    }
+
+    fn report(&self, findings: &mut Findings<'_>, kind: Kind, one: &str, many: &str) {
+        if self.count > 0 {
+            let listed = self.first.iter().map(u64::to_string).collect::<Vec<_>>().join(", ");
+            let more = if self.count > self.first.len() as u64 { ", …" } else { "" };
+            let entries = if self.count == 1 { "entry" } else { "entries" };
+            findings.add(kind, None, format!("{} ({entries} {listed}{more})", count(self.count, one, many)));
+        }
+    }
+}
+
+/// What the sound entries add up to.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub case: Option<Case>,
+    /// The last entry whose MAC was checked. Through the chain it vouches for all before it.
+    pub mac_through: u64,
+    entries: u64,
+    calls: u64,
+    denied: u64,
+    open_calls: BTreeSet<u64>,
+    partial: Sample,
+    head_missing: Sample,
+}
+
+impl Tally {
+    pub fn count(&mut self, prefix: &Prefix, spot: Spot, findings: &mut Findings<'_>) {
+        self.entries += 1;
+        self.calls += u64::from(prefix.event_type == EventType::ToolCall);
+        match prefix.event_type {
+            EventType::ToolCall if prefix.outcome == Some(Outcome::Denied) => self.denied += 1,
+            EventType::ToolCall => drop(self.open_calls.insert(prefix.seq)),
+            EventType::ToolResult => drop(self.open_calls.remove(&prefix.call_seq.unwrap_or_default())),
+            EventType::Recovery => {
+                let size = count(prefix.torn_bytes.unwrap_or_default(), "byte", "bytes");
+                findings.add(
+                    Kind::Recovered,
+                    Some(spot),
+                    format!("a torn write of {size} was moved to torn.{}.bin", prefix.seq),
+                );
+            }
+            _ => {}
+        }
+        if let Some(old) = &prefix.predecessor {
+            let which = old.ledger_id.map_or("an unreadable ledger".to_owned(), |id| format!("ledger {id}"));
+            let kept =
+                old.set_aside_in.as_ref().map(|folder| format!(". Its files are in {folder}")).unwrap_or_default();
+            findings.add(Kind::Replaced, Some(spot), format!("this ledger replaced {which}: {}{kept}", old.found));
+        }
+        if prefix.partial {
+            self.partial.add(prefix.seq);
+        }
+        if prefix.head_missing {
+            self.head_missing.add(prefix.seq);
+        }
+    }
+}
+
+impl Report {
+    pub(super) fn new(
+        snapshot: &Snapshot,
+        tally: Tally,
+        end: Tip,
+        head: Option<&Head>,
+        mut findings: Findings<'_>,
+    ) -> Self {
+        let mut unfinished = Sample::default();
+        tally.open_calls.iter().for_each(|&seq| unfinished.add(seq));
+        let running = "no outcome: still running, or cut off by a crash";
+        unfinished.report(
+            &mut findings,
+            Kind::Unfinished,
+            &format!("call has {running}"),
+            &format!("calls have {running}"),
+        );
+        tally.partial.report(
+            &mut findings,
+            Kind::Partial,
+            "result is kept only in part",
+            "results are kept only in part",
+        );
+        let blind = "found no known head, so a cut just before it would not show";
+        tally.head_missing.report(
+            &mut findings,
+            Kind::HeadMissing,
+            &format!("writer {blind}"),
+            &format!("writers {blind}"),
+        );
+        let worst = findings.listed.iter().map(|finding| finding.severity).max();
+        let status = match worst {
+            Some(Severity::Damage) => Status::Damaged,
+            Some(Severity::Unchecked) => Status::Unchecked,
+            _ if tally.mac_through < end.seq => Status::Unchecked,
+            _ => Status::Intact,
+        };
+        if tally.calls == 0 && status == Status::Intact {
+            findings.add(Kind::NoCalls, None, "the ledger was started, and holds no call".into());
+        }
+        let findings = findings.into_sorted();
+        let evidence = Evidence {
+            findings: &findings,
+            end: end.seq,
+            mac_through: tally.mac_through,
+            known_head: head.map(|head| head.seq),
+            written_blind: tally.head_missing.count > 0,
+            unfinished: unfinished.count,
+        };
+        Self {
+            ok: status == Status::Intact,
+            status,
+            format: "callseal",
+            path: snapshot.dir.clone(),
+            claims: Claims::from(&evidence),
+            case: tally.case,
+            entries: tally.entries,
+            head: Some(end).filter(|end| end.seq > 0),
+            anchored_through: 0,
+            calls: tally.calls,
+            denied_calls: tally.denied,
+            unfinished_calls: unfinished.count,
+            partial_bodies: tally.partial.count,
+            findings,
+        }
+    }
+}
