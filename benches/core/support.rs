@@ -1,0 +1,90 @@
+//! The workload, and a way of timing that a drifting disk does not fool.
+
+use std::convert::Infallible;
+use std::io::Write;
+use std::path::Path;
+use std::time::Instant;
+
+use callseal::layer::{DenyRuleLayer, LedgerEmitterLayer, RecordedCall};
+use callseal::{Ending, Home, Json, Output, Policy, Recorder, ToolCall};
+use serde_json::json;
+use tempfile::TempDir;
+use tower::{ServiceBuilder, ServiceExt};
+
+const SOURCE: &str = include_str!("../../src/ledger/writer.rs");
+
+/// Under `target`, because `/tmp` may be memory, where a sync costs nothing.
+pub fn scratch() -> TempDir {
+    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+}
+
+pub fn recorder(dir: &Path) -> Recorder {
+    Recorder::builder().home(Home::at(dir.join("home")).unwrap()).open(dir.join("ledger")).unwrap()
+}
+
+fn source(from: usize, bytes: usize) -> &'static str {
+    &SOURCE[SOURCE.floor_char_boundary(from)..SOURCE.floor_char_boundary(from + bytes)]
+}
+
+/// 1 KB of arguments.
+pub fn call() -> ToolCall {
+    ToolCall::new("write_file", json!({"path": "src/ledger/writer.rs", "content": source(2000, 940)}))
+}
+
+/// 200 bytes of result.
+pub fn result() -> Output {
+    Json::from(json!({"ok": true, "text": source(4000, 175)})).into()
+}
+
+pub fn rate(count: usize, work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    count as f64 / start.elapsed().as_secs_f64()
+}
+
+/// Appends of 1.5 KB with an fdatasync each, per second.
+pub fn raw_syncs(dir: &Path, count: usize) -> f64 {
+    let mut file = std::fs::File::options().create(true).append(true).open(dir.join("raw")).unwrap();
+    rate(count, || (0..count).for_each(|_| file.write_all(&[b'x'; 1500]).and_then(|()| file.sync_data()).unwrap()))
+}
+
+/// Calls per second through the blocking `Recorder`.
+pub fn on_threads(recorder: &Recorder, callers: usize, each: usize) -> f64 {
+    let (call, result, policy) = (call(), result(), Policy::default());
+    let work = || {
+        (0..each).for_each(|_| _ = recorder.begin(&call, &policy).unwrap().finish(Ending::success(&result)).unwrap())
+    };
+    rate(callers * each, || std::thread::scope(|scope| (0..callers).for_each(|_| drop(scope.spawn(work)))))
+}
+
+/// Calls per second through the tower stack.
+pub fn on_tasks(recorder: &Recorder, callers: usize, each: usize) -> f64 {
+    let (call, result) = (call(), std::sync::Arc::new(result()));
+    let tools = ServiceBuilder::new()
+        .layer(DenyRuleLayer::new(Policy::default()))
+        .layer(LedgerEmitterLayer::new(recorder.clone()))
+        .service_fn(move |_: RecordedCall| std::future::ready(Ok::<_, Infallible>(Output::clone(&result))));
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let caller = |_| {
+        let (tools, call) = (tools.clone(), call.clone());
+        runtime.spawn(async move {
+            for _ in 0..each {
+                tools.clone().oneshot(call.clone()).await.unwrap();
+            }
+        })
+    };
+    rate(callers * each, || {
+        (0..callers).map(caller).collect::<Vec<_>>().into_iter().for_each(|task| runtime.block_on(task).unwrap())
+    })
+}
+
+/// Takes turns measuring both, and returns the medians of the first, the second, and their ratio.
+pub fn beside(rounds: usize, mut ours: impl FnMut() -> f64, mut reference: impl FnMut() -> f64) -> [f64; 3] {
+    let pairs: Vec<_> = (0..rounds).map(|_| (ours(), reference())).collect();
+    let median = |pick: fn(&(f64, f64)) -> f64| {
+        let mut values: Vec<_> = pairs.iter().map(pick).collect();
+        values.sort_by(f64::total_cmp);
+        values[values.len() / 2]
+    };
+    [median(|pair| pair.0), median(|pair| pair.1), median(|pair| pair.0 / pair.1)]
+}

@@ -1,0 +1,65 @@
+//! `log`, `show` and `demo`.
+
+use callseal::Recorder;
+use callseal::read::Reader;
+use serde_json::Value;
+
+use crate::common::{Scratch, record};
+
+#[test]
+fn log_pairs_calls_with_results_across_segments_and_show_finds_any_entry() {
+    let scratch = Scratch::new();
+    record(&Recorder::builder().home(scratch.home()).segment_bytes(30_000).open(scratch.path("ledger")).unwrap(), 100);
+    let out = scratch.callseal(&["log", "--all", "--json"]).exits(0).out;
+    let rows: Vec<Value> = out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(rows.len(), 100);
+    for (number, row) in rows.iter().enumerate() {
+        assert_eq!([&row["body"]["arguments"]["number"], &row["result"]["body"]["result"]], [number, number + 1]);
+    }
+    assert_eq!(scratch.callseal(&["log"]).out.lines().count(), 21);
+
+    let reader = Reader::open(scratch.path("ledger"), &scratch.home()).unwrap();
+    for seq in 2..=201 {
+        let row = reader.row(seq).unwrap().unwrap();
+        assert_eq!((row.entry.prefix.seq, row.result.unwrap().prefix.seq), (seq & !1, seq | 1));
+    }
+    assert_eq!(scratch.callseal(&["show", "--json", rows[7]["result"]["entry_id"].as_str().unwrap()]).json(), rows[7]);
+    scratch.callseal(&["show", "999"]).exits(2).says("no entry `999`");
+}
+
+#[test]
+fn control_characters_never_reach_the_terminal() {
+    let scratch = Scratch::new();
+    let hostile = "a\x1b]0;x\x07\u{9b}2J\u{202e}\r\x7fb";
+    scratch
+        .callseal(&["run", "--session", hostile, "--label", &format!("{hostile}=1"), "--", "echo", hostile])
+        .exits(0);
+    scratch.callseal(&["run", "--", hostile]).exits(127);
+    for arguments in [&["log"][..], &["log", "--json"], &["show", "2"], &["show", "4"], &["show", "2", "--json"]] {
+        let ran = scratch.callseal(arguments).exits(0);
+        assert!(!ran.out.contains(|character| callseal::text::is_active(character) && character != '\n'), "{ran:?}");
+    }
+    assert_eq!(scratch.callseal(&["show", "2", "--json"]).json()["session_id"], hostile);
+}
+
+#[test]
+fn damage_is_never_listed_as_sound() {
+    let scratch = Scratch::with_calls(3);
+    let clean = scratch.lines();
+    scratch.overwrite(clean.concat().replace("\"number\":1", "\"number\":7"));
+    assert!(!scratch.callseal(&["log"]).says("4  DAMAGED").out.contains("\"number\":7"));
+    scratch.callseal(&["show", "4"]).exits(1).says("DAMAGED");
+    scratch.overwrite([&clean[..3], &clean[5..]].concat().concat());
+    scratch.callseal(&["log"]).says("DAMAGED");
+    scratch.overwrite(clean[..5].concat());
+    scratch.callseal(&["log"]).says("calls may be missing");
+}
+
+#[test]
+fn the_demo_shows_each_scene_and_touches_no_real_ledger() {
+    let scratch = Scratch::new();
+    let ran =
+        scratch.callseal(&["demo"]).exits(0).says("[REDACTED:password:").says("denied by rule").says("No damage found");
+    assert!(!ran.says("edited at line").says("truncated at line").out.contains("correct horse"));
+    assert_eq!(std::fs::read_dir(&scratch.root).unwrap().count(), 0);
+}
