@@ -7,6 +7,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use crate::entry::{Hash, Outcome, SpanId, TraceId};
+use crate::trace::TraceParent;
 use crate::{Error, Json, Output};
 
 /// A request to run one tool.
@@ -33,6 +34,7 @@ pub struct ToolCall {
     pub(crate) end_user: Option<String>,
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) trace_id: Option<TraceId>,
+    pub(crate) parent: Option<TraceParent>,
 }
 
 impl ToolCall {
@@ -48,6 +50,7 @@ impl ToolCall {
             end_user: None,
             labels: BTreeMap::new(),
             trace_id: None,
+            parent: None,
         }
     }
 
@@ -82,7 +85,14 @@ impl ToolCall {
         self
     }
 
-    /// Puts the call in a trace. Without one it starts its own.
+    /// Makes the call a child of `parent`.
+    ///
+    /// Without this, the parent is the current OpenTelemetry span, or else `TRACEPARENT`.
+    pub fn parent(self, parent: TraceParent) -> Self {
+        Self { parent: Some(parent), ..self }
+    }
+
+    /// Puts the call in a trace whose spans are not known.
     pub fn trace_id(self, trace_id: TraceId) -> Self {
         Self { trace_id: Some(trace_id), ..self }
     }
@@ -121,6 +131,15 @@ pub struct Receipt {
     pub trace_id: TraceId,
     /// The call's span.
     pub span_id: SpanId,
+    /// Whether the trace is being kept.
+    pub sampled: bool,
+}
+
+impl Receipt {
+    /// The call's span, as the parent of whatever the tool does.
+    pub fn traceparent(&self) -> TraceParent {
+        TraceParent { trace_id: self.trace_id, span_id: self.span_id, flags: self.sampled.into() }
+    }
 }
 
 /// A call that the policy stopped. Its text is written for the model to read.
@@ -170,4 +189,15 @@ pub enum CallError {
         /// Why recording failed.
         cause: Error,
     },
+}
+
+impl CallError {
+    /// The entry that records how the call ended, if one does.
+    pub fn receipt(&self) -> Option<Receipt> {
+        match self {
+            Self::Denied(denial) => Some(denial.receipt),
+            Self::Failed { receipt, .. } => Some(**receipt),
+            _ => None,
+        }
+    }
 }

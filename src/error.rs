@@ -63,6 +63,12 @@ pub enum Error {
         /// What is wrong, and how to mend it.
         problem: String,
     },
+    /// A collector or another outside service did not do its part.
+    #[error("{0}")]
+    Remote(String),
+    /// Damage stands in the way of reading.
+    #[error("the ledger at {} is damaged; run `callseal verify`", .0.display())]
+    Damaged(PathBuf),
     /// The request does not fit this ledger or this machine.
     #[error("{0}")]
     Usage(String),
@@ -87,7 +93,7 @@ pub enum Breach {
     #[error("ledger {0} was at this path, and another has taken its place")]
     Swapped(uuid::Uuid),
     /// A ledger was at this path, and its files are gone.
-    #[error("it held {0} entries, and they are gone")]
+    #[error("it held {0} entries, and they are gone (if you moved it, name its new place with --ledger)")]
     Vanished(u64),
     /// It has bad bytes that no crash explains.
     #[error("it is damaged after entry {0}, in a way that no crash explains")]

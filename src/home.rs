@@ -4,9 +4,13 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::entry::Prefix;
 use crate::error::{During, Error};
-use crate::key::{KeyProvider, Keyring, SoftwareKey};
-use crate::settings::Settings;
+use crate::key::{KeyFile, KeyProvider, Keyring, Provider, Tpm};
+use crate::settings::{Settings, path_variable};
+#[cfg(feature = "otel")]
+use crate::trace::Endpoint;
+use crate::trace::TraceParent;
 
 /// The keys, known heads and settings that writers and readers of a ledger share.
 ///
@@ -24,37 +28,49 @@ pub struct Home {
     config: Option<PathBuf>,
     pub(crate) settings: Settings,
     pub(crate) keys: Keyring,
+    /// The span that this process was started under.
+    pub(crate) parent: Option<TraceParent>,
+    #[cfg(feature = "otel")]
+    endpoint: Option<Result<Endpoint, String>>,
 }
 
 impl Home {
     /// The home that the environment names: `CALLSEAL_HOME`, or else the platform's usual folders.
     ///
-    /// `CALLSEAL_LEDGER`, `CALLSEAL_POLICY` and `CALLSEAL_KEY_FILE` beat its settings. With no `HOME`
-    /// either, there are no stored keys and no known heads.
+    /// The other `CALLSEAL_*` variables beat its settings, and `OTEL_*` or Langfuse's keys name a
+    /// collector. With no `HOME` either, there are no stored keys and no known heads.
     pub fn from_env() -> Result<Self, Error> {
-        Self::from_env_with_key_files(&[])
-    }
-
-    /// [`Home::from_env`], with `key_files` in place of those that the environment or settings name.
-    pub fn from_env_with_key_files(key_files: &[PathBuf]) -> Result<Self, Error> {
-        let mut home = match variable("CALLSEAL_HOME") {
-            Some(dir) => Self::in_folders(Some(&dir), Some(&dir))?,
-            None => Self::in_folders(
-                usual_folder("XDG_DATA_HOME", ".local/share").as_deref(),
-                usual_folder("XDG_CONFIG_HOME", ".config").as_deref(),
-            )?,
-        };
-        home.settings.ledger = variable("CALLSEAL_LEDGER").or(home.settings.ledger);
-        home.settings.policy = variable("CALLSEAL_POLICY").or(home.settings.policy);
-        match variable("CALLSEAL_KEY_FILE") {
-            Some(list) if key_files.is_empty() => home.with_key_files(env::split_paths(&list).collect()),
-            _ => home.with_key_files(key_files.to_vec()),
-        }
+        Self::load(None, &[], Tpm::best())
     }
 
     /// The home in `dir`, whatever the environment says.
     pub fn at(dir: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::in_folders(Some(dir.as_ref()), Some(dir.as_ref()))?.with_key_files(Vec::new())
+        Self::load(Some(dir.as_ref()), &[], Tpm::best())
+    }
+
+    /// [`Home::at`] `dir` or else [`Home::from_env`], for a short-lived program.
+    ///
+    /// It reaches the TPM through `callseal-tpm`, so the program need not load the TPM libraries.
+    /// Any `key_files` take the place of those that the environment or settings name.
+    pub fn for_command(dir: Option<&Path>, key_files: &[PathBuf]) -> Result<Self, Error> {
+        Self::load(dir, key_files, Tpm::default())
+    }
+
+    /// Gives new ledgers a key of `provider`, not the best available.
+    pub fn with_provider(mut self, provider: Provider) -> Self {
+        self.keys.settings.provider = Some(provider);
+        self
+    }
+
+    /// Sends spans to `endpoint`.
+    #[cfg(feature = "otel")]
+    pub fn with_endpoint(self, endpoint: Endpoint) -> Self {
+        Self { endpoint: Some(Ok(endpoint)), ..self }
+    }
+
+    /// The page of `entry`'s trace, if the settings name a dashboard.
+    pub fn trace_link(&self, entry: &Prefix) -> Option<String> {
+        self.settings.trace.link_to(entry)
     }
 
     /// Adds a key. New ledgers take the first one added; an existing ledger takes the one it names.
@@ -77,33 +93,54 @@ impl Home {
         self.settings.policy.clone().or_else(beside)
     }
 
-    pub(crate) fn heads(&self) -> Option<PathBuf> {
-        Some(self.data.as_ref()?.join("heads"))
+    pub(crate) fn for_reading(&self) -> Self {
+        Self { keys: self.keys.for_reading(), ..self.clone() }
     }
 
-    fn in_folders(data: Option<&Path>, config: Option<&Path>) -> Result<Self, Error> {
-        let absolute = |dir: Option<&Path>| dir.map(|dir| std::path::absolute(dir).during("find", dir)).transpose();
-        let (data, config) = (absolute(data)?, absolute(config)?);
-        let settings = config.as_ref().map(|dir| Settings::load(&dir.join("settings.toml"))).transpose()?;
-        let keys = Keyring::new(data.as_ref().map(|dir| dir.join("keys")));
-        Ok(Self { data, config, settings: settings.unwrap_or_default(), keys })
+    /// One of the folders that callseal keeps for itself, such as `heads`.
+    pub(crate) fn folder(&self, name: &str) -> Option<PathBuf> {
+        Some(self.data.as_ref()?.join(name))
     }
 
-    fn with_key_files(self, mut files: Vec<PathBuf>) -> Result<Self, Error> {
-        if files.is_empty() {
-            files.extend(self.settings.key.file.clone());
+    #[cfg(feature = "otel")]
+    pub(crate) fn endpoint(&self) -> Option<Result<Endpoint, String>> {
+        let with_settings =
+            |endpoint: Endpoint| if self.settings.trace.content { endpoint.with_content() } else { endpoint };
+        Some(self.endpoint.clone()?.map(with_settings))
+    }
+
+    fn load(dir: Option<&Path>, key_files: &[PathBuf], tpm: Tpm) -> Result<Self, Error> {
+        let folders = match dir.map(Path::to_owned).or_else(|| path_variable("CALLSEAL_HOME")) {
+            Some(dir) => [Some(dir.clone()), Some(dir)],
+            None => [usual_folder("XDG_DATA_HOME", ".local/share"), usual_folder("XDG_CONFIG_HOME", ".config")],
+        };
+        let [data, config] =
+            folders.map(|dir| dir.map(|dir| std::path::absolute(&dir).during("find", &dir)).transpose());
+        let mut home = Self { data: data?, config: config?, ..Self::default() };
+        if let Some(config) = &home.config {
+            home.settings = Settings::load(&config.join("settings.toml"))?;
         }
-        files.iter().try_fold(self, |home, file| Ok(home.with_key(SoftwareKey::from_file(file)?)))
+        let mut named_keys = Vec::from_iter(home.settings.key.file.clone());
+        if dir.is_none() {
+            home.settings.apply_env()?;
+            home.parent = TraceParent::from_env();
+            named_keys =
+                path_variable("CALLSEAL_KEY_FILE").map_or(named_keys, |list| env::split_paths(&list).collect());
+            #[cfg(feature = "otel")]
+            {
+                home.endpoint = Endpoint::from_env();
+            }
+        }
+        home.keys = Keyring::new(home.folder("keys"), home.settings.key.clone(), tpm);
+        let key_files = if key_files.is_empty() { &named_keys } else { key_files };
+        key_files.iter().try_fold(home, |home, file| Ok(home.with_key(KeyFile::new(file)?)))
     }
-}
-
-fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 fn usual_folder(xdg_variable: &str, under_home: &str) -> Option<PathBuf> {
     let under_home = if cfg!(target_os = "macos") { "Library/Application Support" } else { under_home };
-    let base =
-        variable(xdg_variable).filter(|dir| dir.is_absolute()).or_else(|| Some(variable("HOME")?.join(under_home)));
+    let base = path_variable(xdg_variable)
+        .filter(|dir| dir.is_absolute())
+        .or_else(|| Some(path_variable("HOME")?.join(under_home)));
     Some(base?.join("callseal"))
 }

@@ -16,9 +16,13 @@
 
 mod call;
 mod disk;
+#[cfg(feature = "cli")]
+pub mod doctor;
 pub mod entry;
 mod error;
 mod home;
+#[cfg(feature = "otel")]
+mod http;
 mod json;
 pub mod key;
 #[cfg(feature = "layer")]
@@ -29,6 +33,7 @@ mod machine;
 mod output;
 mod paths;
 mod policy;
+mod program;
 pub mod read;
 mod recorder;
 mod redact;
@@ -37,6 +42,7 @@ pub mod run;
 mod settings;
 pub mod text;
 mod toml_file;
+pub mod trace;
 pub mod verify;
 mod words;
 
@@ -45,10 +51,10 @@ pub use entry::{Mode, Outcome};
 pub use error::{Breach, Error};
 pub use home::Home;
 pub use json::Json;
-pub use ledger::{Case, Tip};
+pub use ledger::{Case, Started, Tip};
 pub use output::{Captured, Output, ProcessOutput};
 pub use policy::Policy;
-pub use recorder::{Ending, OpenCall, Recorder, RecorderBuilder};
+pub use recorder::{Ending, Health, OpenCall, Recorder, RecorderBuilder};
 
 #[cfg(all(doctest, feature = "layer"))]
 #[doc = include_str!("../docs/library.md")]

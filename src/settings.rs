@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::key::Provider;
+use crate::trace::TraceSettings;
 use crate::{Error, toml_file};
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -13,12 +15,24 @@ pub(crate) struct Settings {
     pub policy: Option<PathBuf>,
     pub segment_bytes: Option<u64>,
     pub key: KeySettings,
+    pub trace: TraceSettings,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct KeySettings {
     pub file: Option<PathBuf>,
+    #[serde(deserialize_with = "toml_file::word")]
+    pub provider: Option<Provider>,
+    pub require_tpm: bool,
+    pub gpg_recipient: Option<String>,
+    pub gpg_passphrase_file: Option<PathBuf>,
+}
+
+impl KeySettings {
+    pub fn preferred(&self) -> Option<Provider> {
+        self.provider.or(self.require_tpm.then_some(Provider::Tpm))
+    }
 }
 
 impl Settings {
@@ -28,10 +42,39 @@ impl Settings {
             return Ok(Self::default());
         }
         let mut settings: Self = toml_file::parse(&toml_file::read(path)?, path)?;
-        for named in [&mut settings.ledger, &mut settings.policy, &mut settings.key.file].into_iter().flatten() {
+        for named in
+            [&mut settings.ledger, &mut settings.policy, &mut settings.key.file, &mut settings.key.gpg_passphrase_file]
+                .into_iter()
+                .flatten()
+        {
             *named = resolve(path, named);
         }
+        if let Some(setting) = settings.trace.lacks() {
+            return Err(Error::File {
+                path: path.to_owned(),
+                line: None,
+                problem: format!("this dashboard needs `{setting}` under [trace]; add it"),
+            });
+        }
         Ok(settings)
+    }
+
+    /// Lets the environment have the last word.
+    pub fn apply_env(&mut self) -> Result<(), Error> {
+        for (name, setting) in [
+            ("CALLSEAL_LEDGER", &mut self.ledger),
+            ("CALLSEAL_POLICY", &mut self.policy),
+            ("CALLSEAL_GPG_PASSPHRASE_FILE", &mut self.key.gpg_passphrase_file),
+        ] {
+            *setting = path_variable(name).or(setting.take());
+        }
+        let provider = variable("CALLSEAL_KEY_PROVIDER").map(|name| name.parse()).transpose();
+        self.key.provider = provider
+            .map_err(|problem| Error::Usage(format!("CALLSEAL_KEY_PROVIDER: {problem}")))?
+            .or(self.key.provider);
+        self.key.gpg_recipient = variable("CALLSEAL_GPG_RECIPIENT").or(self.key.gpg_recipient.take());
+        self.trace.apply_env();
+        Ok(())
     }
 }
 
@@ -40,4 +83,13 @@ fn resolve(settings: &Path, named: &Path) -> PathBuf {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => settings.with_file_name("").join(named),
     }
+}
+
+/// A variable that is set and not empty.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

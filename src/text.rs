@@ -41,3 +41,10 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
 pub fn count(number: u64, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
 }
+
+/// "1.5 GB".
+pub fn size(bytes: u64) -> String {
+    let step = (bytes.max(1).ilog10() / 3).min(4);
+    let unit = ["bytes", "kB", "MB", "GB", "TB"][step as usize];
+    format!("{:.*} {unit}", usize::from(step > 0), bytes as f64 / 1000f64.powi(step as i32))
+}

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from blake3 import blake3
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 MAX_LINE = 36 * 1024 * 1024
 BOUNDARY = b',"hmac_sig":"'
@@ -68,43 +69,53 @@ def split(line: bytes) -> tuple[bytes, dict[str, Any], bytes, bytes]:
     require(body, "the body is missing")
     try:
         members = json.loads(prefix.decode() + "}", object_pairs_hook=without_repeats)
-        body.decode()
+        json.loads(body.decode())
     except (ValueError, RecursionError) as error:
         raise Fault(f"not UTF-8 JSON: {error}") from error
     return prefix, members, mac, body
 
 
-def ledger_secret(first: dict[str, Any], root_keys: list[bytes]) -> bytes:
-    """Derive the secret from the root key that line 1 names."""
-    require(first.get("event_type") == "case_init", "event_type is not case_init")
-    ledger_id = first.get("ledger_id")
-    require(isinstance(ledger_id, str) and ledger_id.isascii(), "no usable ledger_id")
+def ledger_secret(ledger_id: object, key_id: object, root_keys: list[bytes]) -> bytes:
     for root_key in root_keys:
         secret = h(root_key, f"callseal/1 ledger\n{ledger_id}".encode())
-        if h(secret, b"callseal/1 key id")[:8].hex() == first.get("key_id"):
+        if h(secret, b"callseal/1 key id")[:8].hex() == key_id:
             return secret
-    raise CannotCheck("no key file matches the key_id on line 1")
+    raise CannotCheck(f"no key file matches key {key_id}")
 
 
-def public_key(secret: bytes) -> str:
-    signing_key = Ed25519PrivateKey.from_private_bytes(h(secret, b"callseal/1 checkpoint key"))
-    return signing_key.public_key().public_bytes_raw().hex()
+def public_key(secret: bytes) -> Ed25519PublicKey:
+    return Ed25519PrivateKey.from_private_bytes(h(secret, b"callseal/1 checkpoint key")).public_key()
+
+
+def rotate(ledger_id: object, secret: bytes, rotation: dict[str, Any], root_keys: list[bytes]) -> bytes:
+    signed = ["callseal/1 rotation", ledger_id, rotation["seq"], rotation["prev_entry_hash"], rotation["public_key"]]
+    try:
+        public_key(secret).verify(bytes.fromhex(rotation["rotation_sig"]), "".join(f"{x}\n" for x in signed).encode())
+    except InvalidSignature as error:
+        raise Fault("wrong rotation_sig") from error
+    return ledger_secret(ledger_id, rotation["next_key_id"], root_keys)
 
 
 def verify(folder: Path, root_keys: list[bytes]) -> int:
-    number, head, mac_key = 0, "0" * 64, b""
+    number, head, ledger_id, secret = 0, "0" * 64, None, b""
     for number, line in enumerate(stored_lines(folder), 1):
         try:
             prefix, members, mac, body = split(line)
             if number == 1:
-                secret = ledger_secret(members, root_keys)
-                mac_key = h(secret, b"callseal/1 mac key")
-                require(members.get("public_key") == public_key(secret), "wrong public_key")
+                require(members.get("event_type") == "case_init", "event_type is not case_init")
+                ledger_id = members.get("ledger_id")
+                secret = ledger_secret(ledger_id, members.get("key_id"), root_keys)
+            mac_key = h(secret, b"callseal/1 mac key")
             expected = h(mac_key, b"callseal/1 entry\n" + blake3(prefix).digest())
             require(hmac.compare_digest(mac, expected.hex().encode()), "wrong MAC")
             require(members.get("body_hash") == blake3(body).hexdigest(), "wrong body_hash")
             require(members.get("seq") == number, "seq is not the line's number")
             require(members.get("prev_entry_hash") == head, "wrong prev_entry_hash")
+            require(members.get("key_id") == h(secret, b"callseal/1 key id")[:8].hex(), "not the key in force")
+            if members.get("event_type") == "key_rotation":
+                secret = rotate(ledger_id, secret, members, root_keys)
+            if "public_key" in members:
+                require(members["public_key"] == public_key(secret).public_bytes_raw().hex(), "wrong public_key")
         except Fault as fault:
             print(f"line {number}: {fault}")
             return 1

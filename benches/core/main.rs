@@ -1,17 +1,24 @@
 //! `cargo bench`: callseal beside the raw disk, in one run. Name sections to run only those.
 
 mod calls;
+mod extras;
 mod scale;
 mod support;
+#[cfg(feature = "tpm")]
+#[path = "../../tests/suite/swtpm.rs"]
+mod swtpm;
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    if let [mode, dir] = &wanted[..]
-        && mode == scale::VERIFY_IN_CHILD
-    {
-        return scale::verify_in_child(dir.as_ref());
+    match &wanted[..] {
+        [mode, dir] if mode == scale::VERIFY_IN_CHILD => return scale::verify_in_child(dir.as_ref()),
+        [mode, dir, provider] if mode == extras::PROVIDER_IN_CHILD => {
+            return extras::provider_in_child(dir.as_ref(), provider);
+        }
+        _ => {}
     }
-    let sections: &[(&str, fn())] = &[("calls", calls::run), ("scale", scale::run)];
+    let sections: &[(&str, fn())] =
+        &[("calls", calls::run), ("scale", scale::run), ("keys", extras::keys), ("tracing", extras::tracing)];
     for (name, run) in sections.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
         println!("\n== {name}");
         run();

@@ -19,7 +19,11 @@ pub fn scratch() -> TempDir {
 }
 
 pub fn recorder(dir: &Path) -> Recorder {
-    Recorder::builder().home(Home::at(dir.join("home")).unwrap()).open(dir.join("ledger")).unwrap()
+    home(dir).recorder().open(dir.join("ledger")).unwrap()
+}
+
+pub fn home(dir: &Path) -> Home {
+    Home::at(dir.join("home")).unwrap().with_provider(callseal::key::Provider::Software)
 }
 
 fn source(from: usize, bytes: usize) -> &'static str {

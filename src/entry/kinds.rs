@@ -16,6 +16,10 @@ words! {
         ToolResult = "tool_result",
         /// A torn write was set aside.
         Recovery = "recovery",
+        /// The text of a policy that calls ran under.
+        Policy = "policy",
+        /// The next entry is sealed with a new key.
+        KeyRotation = "key_rotation",
     }
 }
 

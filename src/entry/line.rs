@@ -82,6 +82,10 @@ impl Draft {
         Self { prefix, call_ledger: None, body, template: Vec::new() }
     }
 
+    pub fn body(&self) -> &[u8] {
+        &self.body
+    }
+
     /// Serialises the prefix, so that little is left to do under the lock. Call it after any change.
     pub fn freeze(&mut self) {
         self.template = Vec::with_capacity(1024);

@@ -99,24 +99,43 @@ pub struct Prefix {
     /// On `case_init`, the ledger that this one replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub predecessor: Option<Box<Predecessor>>,
-    /// On `case_init`, what guards the root key.
+    /// On `case_init` and `key_rotation`, what guards the new root key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_provider: Option<SmolStr>,
-    /// On `case_init`, the Ed25519 key that signs checkpoints.
+    /// On `case_init` and `key_rotation`, the new Ed25519 key that signs checkpoints.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub public_key: Option<Hex<32>>,
+    /// On `key_rotation`, the key that seals the entries after it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_key_id: Option<KeyId>,
+    /// On `key_rotation`, the old key's signature over the new public key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rotation_sig: Option<Box<Hex<64>>>,
     /// On `recovery`, how many bytes were set aside.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub torn_bytes: Option<u64>,
     /// Whether the writer found no usable known head before this entry.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub head_missing: bool,
+    /// The newest `key_rotation` before this entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_rotation: Option<u64>,
+    /// The newest `policy` before this entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_policy: Option<u64>,
     /// The key that sealed the entry.
     pub key_id: KeyId,
     /// BLAKE3 of the body's stored bytes.
     pub body_hash: Hash,
     /// The previous entry's hash; zeros at first.
     pub prev_entry_hash: Hash,
+}
+
+impl Prefix {
+    /// The key that seals the next entry.
+    pub(crate) fn key_after(&self) -> KeyId {
+        self.next_key_id.unwrap_or(self.key_id)
+    }
 }
 
 /// What `init --replace` found when it set a ledger aside.

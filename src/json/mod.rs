@@ -69,6 +69,11 @@ impl Json {
         serde_json::from_str(&self.0).unwrap_or_default()
     }
 
+    /// Takes JSON that this crate wrote.
+    pub(crate) fn written(bytes: &[u8]) -> Self {
+        Self(String::from_utf8_lossy(bytes).into_owned())
+    }
+
     pub(crate) fn node(&self) -> Node<'_> {
         Node::of(&self.0)
     }

@@ -1,6 +1,6 @@
 //! Everything that one ledger derives from one answer of its provider.
 
-use ed25519_dalek::SigningKey;
+use ed25519_dalek::{Signer, SigningKey};
 use smol_str::SmolStr;
 use uuid::Uuid;
 use zeroize::Zeroizing;
@@ -35,6 +35,10 @@ impl LedgerKey {
 
     pub fn public_key(&self) -> Hex<32> {
         Hex(self.signing_key().verifying_key().to_bytes())
+    }
+
+    pub fn sign(&self, message: &[u8]) -> Hex<64> {
+        Hex(self.signing_key().sign(message).to_bytes())
     }
 
     /// Derived on demand: most processes never sign.

@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use tower::Service;
 
 use super::{RecordedCall, process};
+use crate::trace::TraceParent;
 use crate::{BoxError, Json, Output};
 
 type Running = BoxFuture<'static, Result<Output, BoxError>>;
@@ -43,7 +44,7 @@ pub struct ToolExecutor {
 #[derive(Clone)]
 struct Tool {
     version: String,
-    start: Arc<dyn Fn(&Json) -> Result<Running, ToolError> + Send + Sync>,
+    start: Arc<dyn Fn(&RecordedCall) -> Result<Running, ToolError> + Send + Sync>,
 }
 
 /// Why a [`ToolExecutor`] could not start a tool.
@@ -102,7 +103,7 @@ impl ToolExecutor {
         E: Into<BoxError>,
         F: Future<Output = Result<T, E>> + Send + 'static,
     {
-        self.add(name, version, move |arguments| {
+        self.add(name, version, move |arguments, _| {
             let running = function(arguments);
             Box::pin(async move { Ok(Json::of(&running.await.map_err(Into::into)?)?.into()) })
         })
@@ -110,7 +111,7 @@ impl ToolExecutor {
 
     /// Adds a child process, which `command` describes for each call's arguments.
     ///
-    /// It gets no input, and both of its streams are captured. If it does not exit with 0, the error
+    /// It gets `TRACEPARENT` and no input, and both of its streams are captured. If it does not exit with 0, the error
     /// is a [`ProcessOutput`](crate::ProcessOutput). A timeout or cancellation kills its process group.
     pub fn process<A: DeserializeOwned>(
         self,
@@ -118,17 +119,18 @@ impl ToolExecutor {
         version: &str,
         command: impl Fn(A) -> Command + Send + Sync + 'static,
     ) -> Self {
-        self.add(name, version, move |arguments| Box::pin(process::run(command(arguments))))
+        self.add(name, version, move |arguments, parent| Box::pin(process::run(command(arguments), parent)))
     }
 
     fn add<A: DeserializeOwned>(
         mut self,
         name: &str,
         version: &str,
-        start: impl Fn(A) -> Running + Send + Sync + 'static,
+        start: impl Fn(A, TraceParent) -> Running + Send + Sync + 'static,
     ) -> Self {
-        let start = Arc::new(move |arguments: &Json| {
-            serde_json::from_str(arguments.as_str()).map(&start).map_err(ToolError::Arguments)
+        let start = Arc::new(move |recorded: &RecordedCall| {
+            let arguments = serde_json::from_str(recorded.call().arguments().as_str()).map_err(ToolError::Arguments)?;
+            Ok(start(arguments, recorded.receipt().traceparent()))
         });
         Arc::make_mut(&mut self.tools).insert(name.to_owned(), Tool { version: version.to_owned(), start });
         self
@@ -145,7 +147,7 @@ impl ToolExecutor {
             .get(call.tool())
             .ok_or_else(|| ToolError::Unknown { tool: call.tool().to_owned(), known: self.names() })?;
         recorded.runs_version(&tool.version);
-        (tool.start)(call.arguments())
+        (tool.start)(recorded)
     }
 
     fn names(&self) -> Vec<String> {

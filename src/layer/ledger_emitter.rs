@@ -142,6 +142,8 @@ where
             let version_run = Arc::<OnceLock<String>>::default();
             let recorded = RecordedCall { call, receipt: open.receipt(), version_run: version_run.clone() };
             let tool = async move { inner.call(recorded).await.map(Into::into).map_err(Into::into) };
+            #[cfg(feature = "otel")]
+            let tool = opentelemetry::context::FutureExt::with_context(tool, open.receipt().traceparent().as_context());
             let result = AssertUnwindSafe(tool).catch_unwind().await;
             finish(
                 open,

@@ -11,6 +11,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
 
 use super::ToolError;
+use crate::trace::TraceParent;
 use crate::{BoxError, Captured, Output, ProcessOutput};
 
 /// Kills the child and all that it started, unless it has been waited for.
@@ -24,7 +25,8 @@ impl Drop for Group {
     }
 }
 
-pub(super) async fn run(command: std::process::Command) -> Result<Output, BoxError> {
+pub(super) async fn run(mut command: std::process::Command, parent: TraceParent) -> Result<Output, BoxError> {
+    parent.pass_to(&mut command);
     let program = command.get_program().to_string_lossy().into_owned();
     let output = capture(command.into()).await.map_err(|cause| ToolError::Process { program, cause })?;
     if output.status.success() { Ok(output.into()) } else { Err(output.into()) }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::recovery::{self, BadRun};
-use super::writer::Context;
-use super::{Backward, Case, HeadStatus, Position, Snapshot, Tip};
+
+use super::{Backward, Case, Context, HeadStatus, Latest, Position, Snapshot, Tip};
 use crate::entry::{KeyId, Line};
 use crate::error::{Breach, Error};
 use crate::key::{KeyError, Keyring, LedgerKey};
 
 /// A ledger's checked end.
-pub(super) struct End {
+pub(crate) struct End {
     pub context: Context,
     pub tip: Tip,
     /// Where torn bytes start in the active segment.
@@ -44,11 +44,11 @@ impl CatchUp<'_> {
             Some((tip, key_id)) => self.find_known(tip, &*self.key(&case, key_id)?)?,
             None => self.find_before_last_commit(&case)?,
         };
-        let key = self.key(&case, line.prefix.key_id)?;
+        let key = self.key(&case, line.prefix.key_after())?;
         if first.is_some_and(|first| first.prefix.key_id == key.id && !first.is_sealed_by(&key.mac)) {
             return Err(self.breach(Breach::NoStart));
         }
-        let context = Context { case: Arc::new(case), key };
+        let context = Context { case: Arc::new(case), key, latest: Latest::after(&line.prefix, line.prefix.seq) };
         self.adopt_from(
             position,
             End { context, tip: Tip::of(&line), torn_at: None, adopted: known.is_none() },
@@ -96,8 +96,11 @@ impl CatchUp<'_> {
         let mut last_batch = None;
         while let Some((position, bytes)) = lines.next()? {
             let Ok(line) = Line::read(bytes) else { continue };
-            if !line.is_sealed_by(&self.key(case, line.prefix.key_id)?.mac) {
-                continue;
+            match self.key(case, line.prefix.key_id) {
+                Ok(key) if !line.is_sealed_by(&key.mac) => continue,
+                // A retired key need not be at hand: the entry after it vouches for the rotation.
+                Err(error) if last_batch.is_none() || line.prefix.next_key_id.is_none() => return Err(error),
+                _ => {}
             }
             if line.prefix.seq < *last_batch.get_or_insert(line.prefix.batch) || position == Position::default() {
                 return Ok((position.after(bytes.len()), line));
@@ -116,6 +119,10 @@ impl CatchUp<'_> {
                 |line: &&Line| end.tip.is_followed_by(line) && line.is_sealed_by(mac) && line.body(bytes).is_ok();
             if let Some(line) = read.as_ref().ok().filter(|_| bad.is_none()).filter(sound) {
                 (end.tip, end.adopted) = (Tip::of(line), true);
+                end.context.latest = Latest::after(&line.prefix, line.prefix.seq);
+                if let Some(key_id) = line.prefix.next_key_id {
+                    end.context.key = self.key(&end.context.case, key_id)?;
+                }
                 continue;
             }
             let run = bad.get_or_insert_with(|| {

@@ -9,10 +9,11 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 use uuid::Uuid;
 
-use super::{Snapshot, Tip};
-use crate::entry::{FORMAT_VERSION, Hash, KeyId, Prefix};
+use super::{Case, Snapshot, Tip};
+use crate::entry::{FORMAT_VERSION, Hash, KeyId, Line, Mode, Prefix};
 use crate::json::push_json;
 use crate::key::{KeyError, Keyring, LedgerKey};
 use crate::{Home, disk};
@@ -23,6 +24,8 @@ const MAC_TAG: &[u8] = b"callseal/1 head\n";
 pub(crate) struct Head {
     v: u32,
     pub ledger_id: Uuid,
+    pub case_id: SmolStr,
+    pub mode: Mode,
     pub seq: u64,
     pub entry_hash: Hash,
     pub key_id: KeyId,
@@ -65,13 +68,21 @@ pub(crate) enum HeadStatus {
 }
 
 impl HeadStatus {
-    pub fn of(stored: Option<Stored>, keys: &Keyring) -> Self {
+    pub fn of(stored: Option<Stored>, first: Option<&Line>, keys: &Keyring) -> Self {
         let Some(stored) = stored else { return Self::Missing };
         match keys.find(stored.head.ledger_id, stored.head.key_id) {
             Ok(key) if split(&stored.bytes).is_some_and(|(record, mac)| key.mac.check(MAC_TAG, record, &mac)) => {
                 Self::Known(stored)
             }
             Ok(_) => Self::Missing,
+            // Its key is that of the ledger here, so the head's own ledger id is what is corrupt.
+            Err(KeyError::Wrong { .. })
+                if first
+                    .and_then(|line| line.prefix.ledger_id)
+                    .is_some_and(|id| keys.find(id, stored.head.key_id).is_ok()) =>
+            {
+                Self::Missing
+            }
             Err(error) => Self::Unchecked(stored, error),
         }
     }
@@ -103,20 +114,32 @@ pub(crate) struct Heads {
 impl Heads {
     pub fn new(home: &Home, dir: &Path) -> Self {
         let name = format!("{:.32}.head", Hash::blake3(dir.as_os_str().as_bytes()));
-        Self { file: home.heads().map(|heads| heads.join(name)), dir: dir.to_string_lossy().into_owned(), left: None }
+        Self {
+            file: home.folder("heads").map(|heads| heads.join(name)),
+            dir: dir.to_string_lossy().into_owned(),
+            left: None,
+        }
     }
 
-    /// The head kept for this path, or else the furthest one kept for the ledger that starts with `first`.
-    pub fn find(&self, first: Option<&Prefix>) -> Option<Stored> {
-        let file = self.file.as_ref()?;
+    /// The head kept for this path.
+    pub fn at_path(&self) -> Option<Stored> {
+        Stored::read(self.file.clone()?)
+    }
+
+    /// The head kept for this path, or else one kept for the ledger in `snapshot` under another.
+    pub fn find(&self, snapshot: &Snapshot, first: Option<&Prefix>) -> Option<Stored> {
         let replaced = first.and_then(|first| first.predecessor.as_ref()?.ledger_id);
         // A crash right after `init --replace` leaves the predecessor's head in place.
-        if let Some(stored) = Stored::read(file.clone()).filter(|stored| Some(stored.head.ledger_id) != replaced) {
+        if let Some(stored) = self.at_path().filter(|stored| Some(stored.head.ledger_id) != replaced) {
             return Some(stored);
         }
         let ledger_id = first?.ledger_id?;
-        let all = fs::read_dir(file.parent()?).ok()?.flatten().filter_map(|item| Stored::read(item.path()));
-        all.filter(|stored| stored.head.ledger_id == ledger_id).max_by_key(|stored| stored.head.seq)
+        let all =
+            fs::read_dir(self.file.as_ref()?.parent()?).ok()?.flatten().filter_map(|item| Stored::read(item.path()));
+        // Copies that were each written to have a head each. One's head must not condemn another.
+        let is_reached = |head: &Head| snapshot.line(head.seq).is_ok_and(|(_, line)| line.hash == head.entry_hash);
+        all.filter(|stored| stored.head.ledger_id == ledger_id)
+            .max_by_key(|stored| (is_reached(&stored.head), stored.head.seq))
     }
 
     /// Whether the head is as this process left it, so that no other has committed since.
@@ -128,17 +151,26 @@ impl Heads {
             && file.metadata().is_ok_and(|now| now.nlink() > 0)
     }
 
-    /// Notes `tip`. A failure blocks nothing: the head just lags.
-    pub(super) fn note(&mut self, ledger_id: Uuid, tip: Tip, key: &LedgerKey) {
-        let path = self.dir.clone();
-        let head = Head { v: FORMAT_VERSION, ledger_id, seq: tip.seq, entry_hash: tip.hash, key_id: key.id, path };
+    /// Notes `tip`, and says whether the head is as current as it can be. A failure blocks nothing.
+    pub(super) fn note(&mut self, case: &Case, tip: Tip, key: &LedgerKey) -> bool {
+        let (ledger_id, case_id, mode, path) = (case.ledger_id, case.case_id.clone(), case.mode, self.dir.clone());
+        let head = Head {
+            v: FORMAT_VERSION,
+            ledger_id,
+            case_id,
+            mode,
+            seq: tip.seq,
+            entry_hash: tip.hash,
+            key_id: key.id,
+            path,
+        };
         let mut bytes = Vec::with_capacity(512);
         push_json(&mut bytes, &head);
         bytes.push(b'\n');
         let mac = key.mac.sign(MAC_TAG, &bytes);
         bytes.extend_from_slice(mac.digits().as_bytes());
         bytes.push(b'\n');
-        self.write(bytes);
+        self.write(bytes).is_some() || self.file.is_none()
     }
 
     pub(super) fn write(&mut self, bytes: Vec<u8>) -> Option<()> {
@@ -168,11 +200,10 @@ impl Heads {
             self.left = self.open().map(|file| (file, stored.bytes));
             return;
         }
-        if self.write(stored.bytes).is_none() {
-            return;
-        }
         let first = Snapshot::under_lock(Path::new(&stored.head.path)).and_then(|old| old.first_line());
-        if !matches!(first, Ok(Some(Ok(line))) if line.prefix.ledger_id == Some(stored.head.ledger_id)) {
+        if !matches!(first, Ok(Some(Ok(line))) if line.prefix.ledger_id == Some(stored.head.ledger_id))
+            && self.write(stored.bytes).is_some()
+        {
             let _ = fs::remove_file(&stored.file);
         }
     }

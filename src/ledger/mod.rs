@@ -2,9 +2,11 @@
 
 mod backward;
 mod catch_up;
+mod context;
 mod forward;
 mod head;
 mod lock;
+mod probe;
 mod queue;
 mod recovery;
 mod seek;
@@ -13,14 +15,16 @@ mod start;
 mod writer;
 
 pub(crate) use backward::Backward;
+pub(crate) use context::{Context, Latest};
 pub(crate) use forward::scan;
 pub(crate) use head::{Head, HeadStatus, Heads};
+pub(crate) use probe::*;
 pub(crate) use queue::{Job, Queue};
 pub(crate) use recovery::BadRun;
 pub(crate) use segments::{Position, Snapshot};
-pub use start::Case;
 pub(crate) use start::Opening;
-pub(crate) use writer::{Context, Writer};
+pub use start::{Case, Started};
+pub(crate) use writer::Writer;
 
 use crate::entry::{Hash, Line};
 

@@ -18,6 +18,9 @@ const HELPER_IDLE: Duration = Duration::from_secs(5);
 /// Runs once the draft is durable, or has failed to become so. It may queue more work.
 type Done = Box<dyn FnOnce(Draft, Result<Tip, Error>, &Context) + Send>;
 
+/// Is told how long each commit took, and of its failure.
+type OnCommit = Box<dyn Fn(Duration, Option<&Error>) + Send + Sync>;
+
 pub(crate) struct Job {
     pub draft: Draft,
     pub done: Done,
@@ -29,6 +32,7 @@ pub(crate) struct Queue {
     drained: Condvar,
     /// Changes with each job, so that the helper can watch for one without the lock.
     submitted: AtomicU64,
+    on_commit: OnCommit,
 }
 
 struct State {
@@ -53,7 +57,7 @@ enum Helper {
 }
 
 impl Queue {
-    pub fn new(writer: Writer) -> Arc<Self> {
+    pub fn new(writer: Writer, on_commit: OnCommit) -> Arc<Self> {
         let (context, writer) = (writer.context().clone(), Some(Box::new(writer)));
         let state = State {
             writer,
@@ -70,6 +74,7 @@ impl Queue {
             work_arrived: Condvar::new(),
             drained: Condvar::new(),
             submitted: AtomicU64::new(0),
+            on_commit,
         })
     }
 
@@ -108,9 +113,11 @@ impl Queue {
         let answered = std::mem::take(&mut state.answered);
         drop(state);
 
+        let started = Instant::now();
         // A key provider is the user's code. Its panic must fail this batch, not strand all later ones.
         let committed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| writer.commit(&mut drafts)))
             .unwrap_or_else(|_| Err(Error::Usage("the commit panicked; see the message above".into())));
+        (self.on_commit)(started.elapsed(), committed.as_ref().err());
         let (count, context) = (drafts.len(), writer.context().clone());
         for (index, (draft, done)) in drafts.into_iter().zip(waiting).enumerate() {
             done(draft, committed.as_ref().map(|tips| tips[index]).map_err(Error::clone), &context);

@@ -45,8 +45,10 @@ impl BadRun {
     }
 
     fn could_be_torn(&self, bytes: &[u8], read: Result<&Line, &Flaw>, key: Option<&MacKey>) -> bool {
-        // A lost block reads as zeros. Other noise passes for torn only where a head bounds the loss.
-        let noise = || self.past_known_head || bytes.contains(&0);
+        // A lost block reads as zeros. Other noise passes for torn only where a head bounds the loss,
+        // and never as a line that is blank or that `jq` could take for an entry.
+        let looks_written = bytes.ends_with(b"\n") && matches!(bytes.trim_ascii_end(), [] | [.., b'}']);
+        let noise = || bytes.contains(&0) || (self.past_known_head && !looks_written);
         match read {
             Ok(line) => {
                 let next = self.last_sound_seq + 1;

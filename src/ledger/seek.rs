@@ -1,8 +1,8 @@
 //! Finds an entry by its `seq` without reading the ledger through.
 
-use super::{Position, Snapshot};
+use super::{Backward, Latest, Position, Snapshot};
 use crate::Error;
-use crate::entry::Line;
+use crate::entry::{Line, Prefix};
 
 impl Snapshot {
     /// Where entry `seq` starts. It assumes rising order, so it may miss an entry among damage.
@@ -26,6 +26,42 @@ impl Snapshot {
             (from, mid_line) = (position, true);
         }
         Ok(None)
+    }
+
+    /// Entry `seq`, which must be there.
+    pub fn line(&self, seq: u64) -> Result<(Position, Line), Error> {
+        let position = self.seek(seq)?.ok_or_else(|| self.damaged())?;
+        let line = self.lines(position).next()?.and_then(|(_, bytes)| Line::read(bytes).ok());
+        Ok((position, line.ok_or_else(|| self.damaged())?))
+    }
+
+    /// Where the standing entries lie, by the last readable entry's word.
+    pub fn latest(&self) -> Result<Latest, Error> {
+        let mut lines = Backward::new(self);
+        while let Some((_, bytes)) = lines.next()? {
+            if let Ok(line) = Line::read(bytes) {
+                return Ok(Latest::after(&line.prefix, line.prefix.seq));
+            }
+        }
+        Ok(Latest::default())
+    }
+
+    /// Entry `newest`, and each one that `earlier` leads to from there.
+    pub fn standing(
+        &self,
+        mut newest: Option<u64>,
+        earlier: fn(&Prefix) -> Option<u64>,
+    ) -> impl Iterator<Item = Result<(Position, Line), Error>> {
+        std::iter::from_fn(move || {
+            let seq = newest.take()?;
+            let found = self.line(seq);
+            newest = found.as_ref().ok().and_then(|(_, line)| earlier(&line.prefix)).filter(|&earlier| earlier < seq);
+            Some(found)
+        })
+    }
+
+    pub fn damaged(&self) -> Error {
+        Error::Damaged(self.dir.clone())
     }
 
     /// The first readable entry from `from` on, or after the line that `from` lies in.

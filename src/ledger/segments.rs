@@ -67,6 +67,12 @@ impl Snapshot {
     ///
     /// `path` is a ledger's folder, one of its segments, or a lone file of entries.
     pub fn with_head(path: &Path, home: &Home) -> Result<(Self, HeadStatus), Error> {
+        if path.metadata().is_ok_and(|found| !found.is_dir() && !found.is_file()) {
+            return Err(Error::Usage(format!(
+                "{} is a pipe or a device; name the ledger's folder, or save it to a file",
+                path.display()
+            )));
+        }
         let path = paths::locate(path)?;
         let names_segment = path.file_name().and_then(|name| name.to_str()).is_some_and(is_segment) && !path.is_dir();
         let dir = if names_segment { path.with_file_name("").components().collect() } else { path };
@@ -77,9 +83,9 @@ impl Snapshot {
             Some(_) => Self { active: Some(Segment::open(dir.clone()).during("open", &dir)?), closed: Vec::new(), dir },
         };
         let first = snapshot.first_line()?.and_then(Result::ok);
-        let found = Heads::new(home, &snapshot.dir).find(first.as_ref().map(|line| &line.prefix));
+        let found = Heads::new(home, &snapshot.dir).find(&snapshot, first.as_ref().map(|line| &line.prefix));
         drop(lock);
-        let head = HeadStatus::of(found, &home.keys);
+        let head = HeadStatus::of(found, first.as_ref(), &home.keys);
         Ok((snapshot, head))
     }
 

@@ -3,15 +3,17 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 use smol_str::{SmolStr, format_smolstr};
 use uuid::Uuid;
 
 use super::segments::{ACTIVE, is_segment};
-use super::{HeadStatus, Heads, Snapshot, Tip};
+use super::{Context, HeadStatus, Heads, Snapshot, Tip};
 use crate::entry::{Draft, EventType, Hash, Mode, Predecessor, Prefix, Timestamp};
 use crate::error::{During, Error};
+use crate::key::{KeyError, LedgerKey, NewKey};
 use crate::{Home, disk, machine, paths};
 
 const SET_ASIDE: &str = "replaced-";
@@ -38,16 +40,39 @@ impl Case {
     }
 }
 
+/// Says that opening a ledger started it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Started {
+    /// Why its key is not in the TPM, if the machine has one.
+    pub tpm_passed_over: Option<KeyError>,
+}
+
 /// What the caller expects of the ledger that it opens.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Opening {
     pub case_id: Option<SmolStr>,
     pub mode: Option<Mode>,
+    pub key: NewKey,
     pub replace: bool,
 }
 
 impl Opening {
-    pub(super) fn check(&self, case: &Case, dir: &Path) -> Result<(), Error> {
+    /// A successor goes on with the same case unless told otherwise: an air gap must not lapse unasked.
+    pub(super) fn succeeding(&self, first: Option<&Prefix>, head: &HeadStatus) -> Self {
+        let from_head = head.claimed().map(|head| (head.case_id.clone(), head.mode));
+        let (case_id, mode) = from_head.or_else(|| Case::of(first?).map(|case| (case.case_id, case.mode))).unzip();
+        Self { case_id: self.case_id.clone().or(case_id), mode: self.mode.or(mode), ..self.clone() }
+    }
+
+    pub(super) fn check(&self, context: &Context, dir: &Path) -> Result<(), Error> {
+        let Context { case, key, .. } = context;
+        if let NewKey::Of(asked) = self.key
+            && asked.as_str() != key.provider
+        {
+            let step = format!("Move it with `callseal key rotate --key {asked}`");
+            return Err(Error::Usage(format!("the ledger at {} has a {} key. {step}", dir.display(), key.provider)));
+        }
         let mismatch = |what: &str, is: &str, asked: &str| {
             Err(Error::Usage(format!(
                 "the ledger at {} has {what} `{is}`, not `{asked}`, and that never changes. Choose another folder",
@@ -65,7 +90,7 @@ impl Opening {
 /// Whether nothing shows that a ledger is, or ever was, in this folder.
 pub(super) fn is_unused(snapshot: &Snapshot, heads: &Heads) -> Result<bool, Error> {
     Ok(snapshot.segments() == 0
-        && heads.find(None).is_none()
+        && heads.at_path().is_none()
         && !names(&snapshot.dir)?.iter().any(|name| name.starts_with(SET_ASIDE)))
 }
 
@@ -76,9 +101,10 @@ fn names(dir: &Path) -> Result<Vec<String>, Error> {
 
 /// A ledger whose key is durable and whose first entry is still to be written.
 pub(super) struct Newborn {
-    ledger_id: Uuid,
     first: Draft,
-    key: std::sync::Arc<crate::key::LedgerKey>,
+    key: Arc<LedgerKey>,
+    /// Why a TPM that is there was not used.
+    pub passed_over: Option<KeyError>,
 }
 
 impl Newborn {
@@ -96,7 +122,7 @@ impl Newborn {
         let mut first = Draft::new(EventType::CaseInit, 0, |_| {});
         let prefix = &mut first.prefix;
         let ledger_id = prefix.entry_id;
-        let key = home.keys.create(ledger_id)?;
+        let (key, passed_over) = home.keys.create(ledger_id, &opening.key)?;
         let made_up =
             || format_smolstr!("case-{}-{}", prefix.timestamp_utc.0.format("%Y%m%d"), &ledger_id.to_string()[30..]);
         prefix.case_id = opening.case_id.clone().unwrap_or_else(made_up);
@@ -105,7 +131,7 @@ impl Newborn {
         (prefix.ledger_id, prefix.mode) = (Some(ledger_id), Some(opening.mode.unwrap_or_default()));
         (prefix.key_provider, prefix.public_key) = (Some(key.provider.clone()), Some(key.public_key()));
         (prefix.actor, prefix.host) = (Some(machine::actor()), Some(machine::host()));
-        Ok(Self { ledger_id, first, key })
+        Ok(Self { first, key, passed_over })
     }
 
     /// Writes the first entry by rename, so that no crash leaves an empty or torn ledger.
@@ -115,7 +141,8 @@ impl Newborn {
         self.first.freeze();
         let hash = self.first.seal(1, 1, &Hash::default(), &self.key.mac, &mut line);
         disk::replace(&dir.join(ACTIVE), &line)?;
-        heads.note(self.ledger_id, Tip { seq: 1, hash }, &self.key);
+        let case = Case::of(&Prefix { seq: 1, ..self.first.prefix }).expect("it is a first entry");
+        heads.note(&case, Tip { seq: 1, hash }, &self.key);
         Ok(())
     }
 }

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use nix::fcntl::AtFlags;
 use nix::sys::stat::fstatat;
@@ -12,39 +11,15 @@ use super::catch_up::{CatchUp, End};
 use super::lock::Lock;
 use super::segments::{ACTIVE, closed_name};
 use super::start::{self, Newborn};
-use super::{Case, HeadStatus, Heads, Opening, Snapshot, Tip, recovery};
-use crate::entry::{Draft, Line};
+use super::{Context, HeadStatus, Heads, Latest, Opening, Snapshot, Started, Tip, recovery};
+use crate::entry::{Draft, EventType, Flaw, Line, Predecessor};
 use crate::error::{Breach, During, Error, if_present};
-use crate::key::LedgerKey;
-use crate::{Home, disk, paths};
+use crate::key::{NewKey, rotation_message};
+use crate::{Home, disk, machine, paths};
 
 const DEFAULT_SEGMENT_BYTES: u64 = 64 << 20;
 /// A buffer that one large commit has swollen is given back.
 const KEPT_BUFFER: usize = 1 << 20;
-
-/// What callers need in order to draft an entry.
-#[derive(Clone)]
-pub(crate) struct Context {
-    pub case: Arc<Case>,
-    pub key: Arc<LedgerKey>,
-}
-
-impl Context {
-    /// Fits `draft` to this ledger and key. Callers do so ahead, and then it is seldom needed again.
-    pub fn bind(&self, draft: &mut Draft, head_missing: bool) {
-        let prefix = &mut draft.prefix;
-        // A key id is particular to its ledger, so it stands for the case too.
-        if (prefix.key_id, prefix.head_missing) == (self.key.id, head_missing) {
-            return;
-        }
-        (prefix.case_id, prefix.key_id, prefix.head_missing) = (self.case.case_id.clone(), self.key.id, head_missing);
-        prefix.call_seq = prefix.call_seq.filter(|_| draft.call_ledger == Some(self.case.ledger_id));
-        if prefix.session_id.is_empty() {
-            prefix.session_id = prefix.case_id.clone();
-        }
-        draft.freeze();
-    }
-}
 
 pub(crate) struct Writer {
     dir: PathBuf,
@@ -68,7 +43,7 @@ struct Active {
 
 impl Writer {
     /// Opens the ledger in `dir`, and says whether it had to be started.
-    pub fn open(dir: &Path, home: Home, opening: &Opening) -> Result<(Self, bool), Error> {
+    pub fn open(dir: &Path, home: Home, opening: &Opening) -> Result<(Self, Option<Started>), Error> {
         let dir = paths::locate(dir)?;
         if dir.is_file() {
             return Err(Error::Usage(format!(
@@ -79,38 +54,46 @@ impl Writer {
         disk::create_dirs(&dir)?;
         let mut heads = Heads::new(&home, &dir);
         // Unlocking a key may wait for a person, which must not hold up other writers.
-        HeadStatus::of(heads.find(None), &home.keys);
+        HeadStatus::of(heads.at_path(), None, &home.keys);
 
         let _lock = Lock::exclusive(&dir).during("lock", &dir)?;
         let mut snapshot = Snapshot::under_lock(&dir)?;
         let is_unused = start::is_unused(&snapshot, &heads)?;
+        let mut started = None;
         if is_unused || opening.replace {
-            let newborn = Newborn::new(&dir, &home, opening)?;
-            let predecessor = (!is_unused).then(|| Self::set_aside(&snapshot, &home, &heads)).transpose()?;
+            let (first, head) = look(&snapshot, &home, &heads)?;
+            let newborn =
+                Newborn::new(&dir, &home, &opening.succeeding(first.as_ref().map(|line| &line.prefix), &head))?;
+            started = Some(Started { tpm_passed_over: newborn.passed_over.clone() });
+            let predecessor = (!is_unused).then(|| Self::set_aside(&snapshot, &home, first, &head)).transpose()?;
             newborn.write(&dir, &mut heads, predecessor)?;
             snapshot = Snapshot::under_lock(&dir)?;
         }
         let (first, head) = look(&snapshot, &home, &heads)?;
         let end =
             CatchUp { snapshot: &snapshot, keys: &home.keys, head: &head, remembered: None }.run(first.as_ref())?;
-        opening.check(&end.context.case, &dir)?;
+        opening.check(&end.context, &dir)?;
         let (active_path, context, tip) = (dir.join(ACTIVE), end.context.clone(), end.tip);
         let mut writer =
             Self { dir, active_path, home, heads, context, tip, active: None, head_missing: false, buffer: Vec::new() };
         writer.active = Some(writer.resume(&snapshot, head, end)?);
-        Ok((writer, is_unused || opening.replace))
+        Ok((writer, started))
     }
 
-    fn set_aside(snapshot: &Snapshot, home: &Home, heads: &Heads) -> Result<crate::entry::Predecessor, Error> {
-        let (first, head) = look(snapshot, home, heads)?;
-        let found = match (CatchUp { snapshot, keys: &home.keys, head: &head, remembered: None }).run(first.as_ref()) {
+    fn set_aside(
+        snapshot: &Snapshot,
+        home: &Home,
+        first: Option<Line>,
+        head: &HeadStatus,
+    ) -> Result<Predecessor, Error> {
+        let found = match (CatchUp { snapshot, keys: &home.keys, head, remembered: None }).run(first.as_ref()) {
             Ok(end) => format!("it ended at entry {}, and could have been continued", end.tip.seq),
             Err(Error::Breached { breach: Breach::KeyLost(_), .. }) => "its key was missing or wrong".to_owned(),
             Err(Error::Breached { breach, .. }) => breach.to_string(),
             Err(Error::Key(_)) => "its key's provider did not answer".to_owned(),
             Err(error) => return Err(error),
         };
-        start::set_aside(&snapshot.dir, home, &head, first.and_then(|line| line.prefix.ledger_id), found)
+        start::set_aside(&snapshot.dir, home, head, first.and_then(|line| line.prefix.ledger_id), found)
     }
 
     pub fn dir(&self) -> &Path {
@@ -123,6 +106,41 @@ impl Writer {
 
     /// Makes `drafts` durable, all or none, and returns each one's place in the chain.
     pub fn commit(&mut self, drafts: &mut [Draft]) -> Result<Vec<Tip>, Error> {
+        let (_lock, mut active) = self.take_turn()?;
+        self.home.keys.check_allowed(&self.context.key.provider)?;
+        let tips = self.append(&mut active, drafts, 0)?;
+        self.active = Some(active);
+        Ok(tips)
+    }
+
+    /// Hands the ledger to a new key, by an entry that the old key seals and signs.
+    pub fn rotate(&mut self, choice: &NewKey) -> Result<Tip, Error> {
+        let ledger_id = self.context.case.ledger_id;
+        let (new, _) = self.home.keys.create(ledger_id, choice)?;
+        let (_lock, mut active) = self.take_turn()?;
+        if ledger_id != self.context.case.ledger_id {
+            return Err(Error::Usage("the ledger was replaced meanwhile; try again".into()));
+        }
+        let snapshot = Snapshot::under_lock(&self.dir)?;
+        let earlier = snapshot.standing(self.context.latest.rotation, |prefix| prefix.last_rotation);
+        if new.id == self.context.key.id || earlier.flatten().any(|(_, rotation)| rotation.prefix.key_id == new.id) {
+            return Err(Error::Usage("the ledger has had that key already; rotate to a new one".into()));
+        }
+        let mut draft = Draft::new(EventType::KeyRotation, 0, |_| {});
+        let (prefix, public_key) = (&mut draft.prefix, new.public_key());
+        let message = rotation_message(ledger_id, self.tip.seq + 1, &self.tip.hash, &public_key);
+        (prefix.key_provider, prefix.public_key, prefix.next_key_id) =
+            (Some(new.provider.clone()), Some(public_key), Some(new.id));
+        (prefix.actor, prefix.host) = (Some(machine::actor()), Some(machine::host()));
+        prefix.rotation_sig = Some(Box::new(self.context.key.sign(message.as_bytes())));
+        self.append(&mut active, &mut [draft], 0)?;
+        self.context.key = new;
+        self.heads.note(&self.context.case, self.tip, &self.context.key);
+        Ok(self.tip)
+    }
+
+    /// Locks the ledger, and gives the segment to append to.
+    fn take_turn(&mut self) -> Result<(Lock, Active), Error> {
         let lock = if_present(Lock::exclusive(&self.dir))
             .during("lock", &self.dir)?
             .ok_or_else(|| Error::Breached { dir: self.dir.clone(), breach: Breach::Vanished(self.tip.seq) })?;
@@ -135,9 +153,7 @@ impl Writer {
             disk::rename(&self.active_path, &self.dir.join(closed_name(active.number)))?;
             active = self.open_active(active.number + 1)?;
         }
-        let tips = self.append(&mut active, drafts, 0)?;
-        self.active = Some(active);
-        Ok(tips)
+        Ok((lock, active))
     }
 
     /// The head is compared too: another process's entries may have been written and cut off again.
@@ -187,13 +203,14 @@ impl Writer {
     }
 
     fn append(&mut self, active: &mut Active, drafts: &mut [Draft], torn_bytes: u64) -> Result<Vec<Tip>, Error> {
-        let Context { case, key } = &self.context;
+        let mut context = self.context.clone();
         let (mut tip, mut buffer) = (self.tip, std::mem::take(&mut self.buffer));
         buffer.clear();
         let seal = |draft: &mut Draft| {
             let (seq, batch) = (tip.seq + 1, self.tip.seq + 1);
-            self.context.bind(draft, self.head_missing && seq == batch);
-            tip = Tip { seq, hash: draft.seal(seq, batch, &tip.hash, &key.mac, &mut buffer) };
+            context.bind(draft, self.head_missing && seq == batch);
+            context.latest = Latest::after(&draft.prefix, seq);
+            tip = Tip { seq, hash: draft.seal(seq, batch, &tip.hash, &context.key.mac, &mut buffer) };
             tip
         };
         let tips = drafts.iter_mut().map(seal).collect();
@@ -205,8 +222,9 @@ impl Writer {
         }
         // The commit point has passed. A crash from here on leaves a head that lags.
         active.length += buffer.len() as u64;
-        (self.tip, self.head_missing) = (tip, false);
-        self.heads.note(case.ledger_id, tip, key);
+        self.tip = tip;
+        self.head_missing = !self.heads.note(&context.case, tip, &context.key);
+        self.context = context;
         if buffer.capacity() <= KEPT_BUFFER {
             self.buffer = buffer;
         }
@@ -217,10 +235,11 @@ impl Writer {
 /// The ledger's first line, if it can be read, and its head.
 fn look(snapshot: &Snapshot, home: &Home, heads: &Heads) -> Result<(Option<Line>, HeadStatus), Error> {
     let first = snapshot.first_line()?;
-    if let Some(Err(crate::entry::Flaw::Version(version))) = first {
+    if let Some(Err(Flaw::Version(version))) = first {
         return Err(Error::Unsupported { dir: snapshot.dir.clone(), detail: format!("format {version}") });
     }
     let first = first.and_then(Result::ok);
-    let head = HeadStatus::of(heads.find(first.as_ref().map(|line| &line.prefix)), &home.keys);
+    let head =
+        HeadStatus::of(heads.find(snapshot, first.as_ref().map(|line| &line.prefix)), first.as_ref(), &home.keys);
     Ok((first, head))
 }

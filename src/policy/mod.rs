@@ -76,6 +76,11 @@ impl Policy {
         Ok(Self { rules, digest: Some(Hash::blake3(text.as_bytes())) })
     }
 
+    /// How many rules it has.
+    pub fn rule_count(&self) -> usize {
+        self.rules.len()
+    }
+
     pub(crate) fn digest(&self) -> Option<Hash> {
         self.digest
     }

@@ -10,23 +10,26 @@
 //! # Ok::<(), callseal::Error>(())
 //! ```
 
+mod keys;
 mod row;
 
 use std::collections::HashMap;
 use std::path::Path;
 
+pub use keys::KeyRecord;
 pub use row::{Entry, Integrity, Row};
 use uuid::Uuid;
 
-use crate::entry::{EventType, Line, Prefix};
+use crate::entry::{EventType, Line};
 use crate::key::Keyring;
 use crate::ledger::{Backward, Position, Snapshot, Tip};
-use crate::{Error, Home, Json};
+use crate::{Case, Error, Home, Json};
 
 /// A ledger as it stood when it was opened. It takes no lasting lock, and writes nothing.
 pub struct Reader {
     snapshot: Snapshot,
     keys: Keyring,
+    case: Option<Case>,
     ledger_id: Option<Uuid>,
     known_head: Option<Tip>,
 }
@@ -34,17 +37,26 @@ pub struct Reader {
 impl Reader {
     /// Opens the ledger at `path`, with the keys in `home` to check its entries by.
     pub fn open(path: impl AsRef<Path>, home: &Home) -> Result<Self, Error> {
+        let home = &home.for_reading();
         let (snapshot, head) = Snapshot::with_head(path.as_ref(), home)?;
         let first = snapshot.first_line()?.ok_or_else(|| Error::NoLedger(snapshot.dir.clone()))?;
-        let ledger_id = first.ok().and_then(|line| line.prefix.ledger_id).or(head.known().map(|head| head.ledger_id));
-        Ok(Self { snapshot, keys: home.keys.clone(), ledger_id, known_head: head.known().map(|head| head.tip()) })
+        let case = first.ok().and_then(|line| Case::of(&line.prefix));
+        let ledger_id = case.as_ref().map(|case| case.ledger_id).or(head.known().map(|head| head.ledger_id));
+        Ok(Self { snapshot, keys: home.keys.clone(), case, ledger_id, known_head: head.known().map(|head| head.tip()) })
+    }
+
+    /// What the first entry says of the case.
+    pub fn case(&self) -> Result<&Case, Error> {
+        self.case.as_ref().ok_or_else(|| self.snapshot.damaged())
     }
 
     /// Whether the entry that the known head names is absent or changed.
     pub fn contradicts_known_head(&self) -> Result<bool, Error> {
         let Some(head) = self.known_head else { return Ok(false) };
-        let found = self.snapshot.seek(head.seq)?.map(|position| self.entry_at(position)).transpose()?;
-        Ok(found.is_none_or(|entry| entry.hash != head.hash))
+        match self.snapshot.line(head.seq) {
+            Err(Error::Damaged(_)) => Ok(true),
+            found => Ok(found?.1.hash != head.hash),
+        }
     }
 
     /// The newest `limit` rows that `keep` accepts, oldest first. It reads back only as far as it must.
@@ -56,32 +68,70 @@ impl Reader {
         mut keep: impl FnMut(&Row) -> bool,
     ) -> Result<impl Iterator<Item = Result<Row, Error>>, Error> {
         let (mut lines, mut results, mut kept) = (Backward::new(&self.snapshot), HashMap::new(), Vec::new());
-        let mut successor: Option<Tip> = None;
+        let (mut expected, mut is_newest) = (None::<Tip>, true);
         while kept.len() < limit {
-            let Some((position, bytes)) = lines.next()? else { break };
-            let mut entry = self.entry(bytes);
-            let is_readable = entry.prefix.seq > 0;
-            let unlinked = is_readable && successor.is_some_and(|expected| expected.hash != entry.hash);
-            successor = is_readable.then(|| Tip { seq: entry.prefix.seq - 1, hash: entry.prefix.prev_entry_hash });
-            entry.mark_unlinked(unlinked);
-            if entry.is_damaged() {
-                successor = None;
-            } else if let Some(call_seq) = entry.prefix.call_seq {
+            let Some((position, bytes)) = lines.next()? else {
+                kept.extend(expected.filter(|expected| expected.seq > 0).map(|expected| Err(gap(0, expected.seq))));
+                break;
+            };
+            // A torn write is no damage, and a cut shows against the known head.
+            if std::mem::take(&mut is_newest) && Line::is_cut_short(bytes) {
+                continue;
+            }
+            let entry = self.entry(bytes);
+            let broken = expected.filter(|expected| expected.hash != entry.hash && !entry.is_damaged());
+            kept.extend(broken.map(|expected| Err(gap(entry.prefix.seq, expected.seq))));
+            expected = (!entry.is_damaged())
+                .then(|| Tip { seq: entry.prefix.seq.saturating_sub(1), hash: entry.prefix.prev_entry_hash });
+            if let Some(call_seq) = entry.prefix.call_seq.filter(|_| !entry.is_damaged()) {
                 results.insert(call_seq, (position, entry));
                 continue;
             }
             let (result_at, result) = results.remove(&entry.prefix.seq).unzip();
             let row = Row { entry, result };
             if row.entry.is_damaged() || keep(&row) {
-                kept.push((position, result_at, unlinked));
+                kept.push(Ok((position, result_at)));
             }
         }
         // Only positions were kept, so that a long listing does not hold every body in memory.
-        Ok(kept.into_iter().rev().map(|(position, result_at, unlinked)| {
-            let mut entry = self.entry_at(position)?;
-            entry.mark_unlinked(unlinked);
-            Ok(Row { entry, result: result_at.map(|position| self.entry_at(position)).transpose()? })
+        Ok(kept.into_iter().rev().map(|kept| match kept {
+            Ok((position, result_at)) => Ok(Row {
+                entry: self.entry_at(position)?,
+                result: result_at.map(|position| self.entry_at(position)).transpose()?,
+            }),
+            Err(gap) => Ok(Row { entry: Entry::damage(gap), result: None }),
         }))
+    }
+
+    /// The calls that ended after entry `seq`, in the order in which they ended, and any damage among them.
+    pub fn ended_after(&self, seq: u64) -> Result<impl Iterator<Item = Result<Row, Error>>, Error> {
+        let from = if seq == 0 {
+            Position::default()
+        } else {
+            self.snapshot.seek(seq)?.ok_or_else(|| self.snapshot.damaged())?
+        };
+        let (mut lines, mut open) = (self.snapshot.lines(from), HashMap::new());
+        let mut next = move || {
+            while let Some((_, bytes)) = lines.next()? {
+                let entry = self.entry(bytes);
+                match (entry.prefix.call_seq, entry.prefix.event_type) {
+                    _ if entry.is_damaged() => return Ok(Some(Row { entry, result: None })),
+                    _ if entry.prefix.seq <= seq => {}
+                    (Some(call_seq), _) => match open.remove(&call_seq) {
+                        Some(call) => return Ok(Some(Row { entry: call, result: Some(entry) })),
+                        None => return self.row(entry.prefix.seq),
+                    },
+                    (_, EventType::ToolCall) if entry.prefix.outcome.is_some() => {
+                        return Ok(Some(Row { entry, result: None }));
+                    }
+                    // Past this many, a call is looked up again when its result comes.
+                    (_, EventType::ToolCall) if open.len() < 4096 => drop(open.insert(entry.prefix.seq, entry)),
+                    _ => {}
+                }
+            }
+            Ok(None)
+        };
+        Ok(std::iter::from_fn(move || next().transpose()))
     }
 
     /// The row that holds entry `seq`, as its call or as its result.
@@ -109,14 +159,7 @@ impl Reader {
     fn entry(&self, bytes: &[u8]) -> Entry {
         let line = match Line::read(bytes) {
             Ok(line) => line,
-            Err(flaw) => {
-                return Entry {
-                    prefix: Prefix::default(),
-                    hash: Default::default(),
-                    body: None,
-                    integrity: Integrity::Damaged(flaw.to_string()),
-                };
-            }
+            Err(flaw) => return Entry::damage(format!("a line cannot be read: {flaw}")),
         };
         let body = line.body(bytes);
         let key = self.ledger_id.map(|ledger_id| self.keys.find(ledger_id, line.prefix.key_id));
@@ -128,6 +171,15 @@ impl Reader {
             (_, None) => Integrity::Unchecked("the ledger's first entry cannot be read".into()),
         };
         Entry { body: body.ok().map(Json::from), prefix: line.prefix, hash: line.hash, integrity }
+    }
+}
+
+/// What is wrong where entry `found` stands in place of entry `expected`.
+fn gap(found: u64, expected: u64) -> String {
+    match expected.checked_sub(found) {
+        Some(1) => format!("entry {expected} is missing"),
+        Some(2..) => format!("entries {}–{expected} are missing", found + 1),
+        _ => format!("entry {} does not follow from the line before it", expected + 1),
     }
 }
 

@@ -45,10 +45,9 @@ impl Entry {
         self.body.as_ref()?.member(name)
     }
 
-    pub(super) fn mark_unlinked(&mut self, unlinked: bool) {
-        if unlinked && !self.is_damaged() {
-            self.integrity = Integrity::Damaged("the next line does not follow from it".into());
-        }
+    /// Stands for a line that cannot be read, or for a break between two lines.
+    pub(super) fn damage(how: String) -> Self {
+        Self { prefix: Prefix::default(), hash: Hash::default(), body: None, integrity: Integrity::Damaged(how) }
     }
 }
 

@@ -1,27 +1,49 @@
 //! The choices made when a ledger is opened.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use super::drafts::Origin;
 use super::pending::DrainOnDrop;
-use super::{Core, Recorder};
+use super::telemetry::{self, Telemetry};
+use super::{Core, Recorder, Watch};
 use crate::entry::Mode;
+use crate::key::NewKey;
 use crate::ledger::{Opening, Queue, Writer};
 use crate::limits::MAX_NAME;
 use crate::redact::Redactor;
 use crate::{Error, Home, text};
 
 /// Builds a [`Recorder`].
-#[derive(Debug, Default)]
+#[derive(Debug)]
 #[must_use]
 pub struct RecorderBuilder {
     home: Option<Home>,
+    default_home: fn() -> Result<Home, Error>,
+    telemetry: telemetry::Options,
     opening: Opening,
     segment_bytes: Option<u64>,
 }
 
+impl Home {
+    /// Starts a recorder in this home.
+    pub fn recorder(self) -> RecorderBuilder {
+        RecorderBuilder::new(|| Ok(Home::default())).home(self)
+    }
+}
+
 impl RecorderBuilder {
+    pub(super) fn new(default_home: fn() -> Result<Home, Error>) -> Self {
+        Self {
+            home: None,
+            default_home,
+            telemetry: telemetry::Options::default(),
+            opening: Opening::default(),
+            segment_bytes: None,
+        }
+    }
+
     /// Takes keys, known heads and settings from `home`, not from [`Home::from_env`].
     pub fn home(self, home: Home) -> Self {
         Self { home: Some(home), ..self }
@@ -39,6 +61,26 @@ impl RecorderBuilder {
         self
     }
 
+    /// Chooses a new ledger's key. If it names a provider, an existing ledger must use that one.
+    pub fn key(mut self, key: NewKey) -> Self {
+        self.opening.key = key;
+        self
+    }
+
+    /// Reports metrics through `meter`, not through the global meter provider.
+    #[cfg(feature = "otel")]
+    pub fn meter(mut self, meter: opentelemetry::metrics::Meter) -> Self {
+        self.telemetry.meter = Some(meter);
+        self
+    }
+
+    /// Leaves spans to [`trace::push`](crate::trace::push), as a process that ends with its call must.
+    #[cfg(feature = "otel")]
+    pub fn no_live_spans(mut self) -> Self {
+        self.telemetry.no_live_spans = true;
+        self
+    }
+
     /// Closes a segment once it holds this many bytes. The default is 64 MiB.
     pub fn segment_bytes(self, bytes: u64) -> Self {
         Self { segment_bytes: Some(bytes), ..self }
@@ -52,7 +94,7 @@ impl RecorderBuilder {
 
     /// Opens the ledger in `dir`, starting one if there is none.
     pub fn open(self, dir: impl AsRef<Path>) -> Result<Recorder, Error> {
-        let mut home = self.home.map_or_else(Home::from_env, Ok)?;
+        let mut home = self.home.map_or_else(self.default_home, Ok)?;
         home.settings.segment_bytes = self.segment_bytes.or(home.settings.segment_bytes);
         let redactor = Redactor::default();
         if let Some(case_id) = &self.opening.case_id
@@ -60,10 +102,18 @@ impl RecorderBuilder {
         {
             return Err(Error::Usage(format!("a case id is 1 to {MAX_NAME} bytes of printable text; choose another")));
         }
-        let (writer, is_new) = Writer::open(dir.as_ref(), home, &self.opening)?;
+        let (writer, started) = Writer::open(dir.as_ref(), home.clone(), &self.opening)?;
         let (dir, origin) = (writer.dir().to_owned(), Origin::here(&redactor, writer.context()));
-        let queue = Queue::new(writer);
+        let watch =
+            Arc::new(Watch { telemetry: Telemetry::new(self.telemetry, &home), last_failure: Mutex::new(None) });
+        let watching = watch.clone();
+        let on_commit = move |time, failure: Option<&Error>| {
+            watching.telemetry.committed(time, failure.is_none());
+            *watching.last_failure.lock().unwrap_or_else(PoisonError::into_inner) =
+                failure.map(|error| (Instant::now(), error.clone()));
+        };
+        let queue = Queue::new(writer, Box::new(on_commit));
         let drain = Arc::new(DrainOnDrop(queue.clone()));
-        Ok(Recorder { core: Arc::new(Core { dir, is_new, queue, redactor, origin }), drain })
+        Ok(Recorder { core: Arc::new(Core { dir, home, started, watch, queue, redactor, origin }), drain })
     }
 }

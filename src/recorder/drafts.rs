@@ -13,6 +13,7 @@ use crate::limits::{MAX_CONTENT, MAX_DETAIL, MAX_NESTING};
 use crate::machine::{self, UNKNOWN};
 use crate::policy::{Policy, Ruling};
 use crate::redact::{Redaction, Redactor};
+use crate::trace::TraceParent;
 use crate::{Receipt, ToolCall};
 
 /// Who records, and where: the same on every call of a process.
@@ -42,7 +43,13 @@ impl Origin {
 
 impl Core {
     /// The `tool_call` entry, and the redacted reason for its ruling.
-    pub(super) fn draft_call(&self, call: &ToolCall, policy: &Policy, context: &Context) -> (Draft, String) {
+    pub(super) fn draft_call(
+        &self,
+        call: &ToolCall,
+        policy: &Policy,
+        parent: Option<TraceParent>,
+        context: &Context,
+    ) -> (Draft, String) {
         let redaction = Redaction::new(&self.redactor, &context.key);
         let mut ruling = policy.rule(call);
         let mut reason = String::new();
@@ -66,7 +73,8 @@ impl Core {
         (prefix.ruling, prefix.rule_id, prefix.policy_digest) =
             (Some(ruling.effect), name(&ruling.rule_id), policy.digest());
         prefix.outcome = (ruling.effect == Effect::Deny).then_some(Outcome::Denied);
-        prefix.trace_id = call.trace_id.or(prefix.trace_id);
+        prefix.trace_id = parent.map(|parent| parent.trace_id).or(call.trace_id).or(prefix.trace_id);
+        prefix.parent_span_id = parent.map(|parent| parent.span_id);
         (prefix.actor, prefix.host) = (Some(origin.actor.clone()), Some(origin.host.clone()));
         (prefix.tool_version, prefix.kernel_version) =
             (name(&call.tool_version).or(Some(UNKNOWN)), Some(origin.kernel_version.clone()));
@@ -78,7 +86,7 @@ impl Core {
 
     pub(super) fn draft_result(
         &self,
-        call: Prefix,
+        call: &Prefix,
         receipt: &Receipt,
         ending: Ending<'_>,
         duration: Duration,
@@ -100,7 +108,7 @@ impl Core {
 
         let prefix = &mut draft.prefix;
         (prefix.session_id, prefix.call_id, prefix.call_seq, prefix.tool) =
-            (call.session_id, call.call_id, Some(receipt.seq), call.tool);
+            (call.session_id.clone(), call.call_id.clone(), Some(receipt.seq), call.tool.clone());
         (prefix.outcome, prefix.error_type) =
             (Some(ending.outcome), ending.error_type.map(|label| redaction.name(label)));
         (prefix.duration_us, prefix.partial) = (Some(u64::try_from(duration.as_micros()).unwrap_or(u64::MAX)), !whole);

@@ -4,23 +4,32 @@ mod body;
 mod builder;
 mod drafts;
 mod ending;
+mod health;
 mod open_call;
 mod pending;
+#[cfg_attr(not(feature = "otel"), path = "no_telemetry.rs")]
+mod telemetry;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 pub use builder::RecorderBuilder;
 pub use ending::Ending;
+pub use health::Health;
 pub use open_call::OpenCall;
 
 use self::drafts::Origin;
 use self::pending::{DrainOnDrop, Pending};
-use crate::entry::{Draft, Outcome};
-use crate::ledger::{Case, Context, Queue, Tip};
+use self::telemetry::Telemetry;
+use crate::entry::{Draft, Outcome, Prefix};
+use crate::key::NewKey;
+use crate::ledger::{Case, Context, Opening, Queue, Started, Tip, Writer};
 use crate::policy::Policy;
+use crate::read::{Entry, Integrity, Row};
 use crate::redact::Redactor;
-use crate::{CallError, Denial, Error, Receipt, ToolCall};
+use crate::trace::TraceParent;
+use crate::{CallError, Denial, Error, Home, Json, Receipt, ToolCall};
 
 /// Records tool calls in one ledger. Clone it freely: clones share commits.
 ///
@@ -50,21 +59,29 @@ pub struct Recorder {
 /// What open calls share with their recorder.
 struct Core {
     dir: PathBuf,
-    is_new: bool,
+    home: Home,
+    started: Option<Started>,
+    watch: Arc<Watch>,
     queue: Arc<Queue>,
     redactor: Redactor,
     origin: Origin,
 }
 
+/// What follows the commits.
+struct Watch {
+    telemetry: Telemetry,
+    last_failure: Mutex<Option<(Instant, Error)>>,
+}
+
 impl Recorder {
-    /// Opens the ledger in `dir`, starting one if there is none, with [`Home::from_env`](crate::Home::from_env).
+    /// Opens the ledger in `dir`, starting one if there is none, with [`Home::from_env`].
     pub fn open(dir: impl AsRef<Path>) -> Result<Self, Error> {
         Self::builder().open(dir)
     }
 
     /// Starts a recorder with a chosen home, case or mode.
     pub fn builder() -> RecorderBuilder {
-        RecorderBuilder::default()
+        RecorderBuilder::new(Home::from_env)
     }
 
     /// Rules on `call` and records it. The tool may run once this returns `Ok`, and not otherwise.
@@ -89,16 +106,45 @@ impl Recorder {
     }
 
     fn submit(&self, call: &ToolCall, policy: &Policy, may_block: bool) -> Pending<Result<OpenCall, CallError>> {
-        let (draft, reason) = self.core.draft_call(call, policy, &self.core.queue.context());
+        let ambient = || {
+            TraceParent::current()
+                .or(self.core.home.parent)
+                .filter(|parent| call.trace_id.is_none_or(|id| id == parent.trace_id))
+        };
+        let parent = call.parent.or_else(ambient);
+        let (draft, reason) = self.core.draft_call(call, policy, parent, &self.core.queue.context());
+        let sampled = self
+            .core
+            .watch
+            .telemetry
+            .samples(draft.prefix.trace_id.unwrap_or_default(), parent.map(|parent| parent.is_sampled()));
         let core = self.core.clone();
         self.drain.submit(draft, may_block, move |draft, committed, context| {
-            let receipt = receipt(&draft, committed.map_err(CallError::NotRecorded)?, context);
-            if draft.prefix.outcome == Some(Outcome::Denied) {
-                let rule_id = draft.prefix.rule_id.unwrap_or_default().into();
-                return Err(CallError::Denied(Box::new(Denial { rule_id, reason, receipt })));
+            let (entry, receipt) = core.durable(draft, committed.map_err(CallError::NotRecorded)?, sampled, context);
+            let row = Box::new(Row { entry, result: None });
+            if row.outcome() != Some(Outcome::Denied) {
+                return Ok(OpenCall::new(core, row, receipt));
             }
-            Ok(OpenCall::new(core, draft.prefix, receipt))
+            let rule_id = row.entry.prefix.rule_id.as_deref().unwrap_or_default().to_owned();
+            core.watch.telemetry.call_ended(row, &receipt, context);
+            Err(CallError::Denied(Box::new(Denial { rule_id, reason, receipt })))
         })
+    }
+
+    /// Hands the ledger to a new key, and returns the `key_rotation` entry. Other writers follow.
+    ///
+    /// [`NewKey::Best`] means a new key of the provider in use, so a rotation never weakens it unasked.
+    pub fn rotate_key(&self, key: NewKey) -> Result<Tip, Error> {
+        let mut writer = Writer::open(&self.core.dir, self.core.home.clone(), &Opening::default())?.0;
+        let same_provider =
+            || self.core.home.keys.stored(writer.context().key.id).map(|(provider, _)| NewKey::Of(provider));
+        let key = if matches!(key, NewKey::Best) { same_provider() } else { Some(key) };
+        writer.rotate(&key.ok_or_else(|| {
+            Error::Usage(
+                "this ledger's key was supplied to callseal, so name its successor: --to-file FILE, or --key PROVIDER"
+                    .into(),
+            )
+        })?)
     }
 
     /// Waits until every queued entry is durable. Dropping the last clone does the same.
@@ -123,9 +169,15 @@ impl Recorder {
         self.core.queue.context().key.provider.to_string()
     }
 
-    /// Whether opening this recorder started the ledger.
-    pub fn is_new(&self) -> bool {
-        self.core.is_new
+    /// Says so if opening this recorder started the ledger.
+    pub fn started(&self) -> Option<&Started> {
+        self.core.started.as_ref()
+    }
+
+    /// Whether the call that `receipt` names has a span to send.
+    #[cfg(feature = "otel")]
+    pub fn has_span_for(&self, receipt: &Receipt) -> bool {
+        receipt.sampled && self.core.watch.telemetry.exports(&self.core.queue.context())
     }
 }
 
@@ -135,13 +187,20 @@ impl std::fmt::Debug for Recorder {
     }
 }
 
-fn receipt(draft: &Draft, tip: Tip, context: &Context) -> Receipt {
-    Receipt {
-        ledger_id: context.case.ledger_id,
-        entry_id: draft.prefix.entry_id,
-        seq: tip.seq,
-        hash: tip.hash,
-        trace_id: draft.prefix.trace_id.unwrap_or_default(),
-        span_id: draft.prefix.span_id.unwrap_or_default(),
+impl Core {
+    /// The entry that `draft` has become, and its receipt.
+    fn durable(&self, draft: Draft, tip: Tip, sampled: bool, context: &Context) -> (Entry, Receipt) {
+        let body = self.watch.telemetry.wants_bodies().then(|| Json::written(draft.body()));
+        let prefix = Prefix { seq: tip.seq, ..draft.prefix };
+        let receipt = Receipt {
+            ledger_id: context.case.ledger_id,
+            entry_id: prefix.entry_id,
+            seq: tip.seq,
+            hash: tip.hash,
+            trace_id: prefix.trace_id.unwrap_or_default(),
+            span_id: prefix.span_id.unwrap_or_default(),
+            sampled,
+        };
+        (Entry { prefix, hash: tip.hash, integrity: Integrity::Sound, body }, receipt)
     }
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::pending::{DrainOnDrop, Pending};
-use super::{Core, Ending, receipt};
-use crate::entry::{Draft, Prefix};
-use crate::ledger::Job;
+use super::{Core, Ending};
+use crate::entry::Draft;
+use crate::ledger::{Context, Job, Tip};
+use crate::read::Row;
 use crate::{Error, Receipt};
 
 /// Proof that a call is durable, and the only way to record its outcome.
@@ -16,7 +17,7 @@ use crate::{Error, Receipt};
 pub struct OpenCall {
     core: Arc<Core>,
     /// The `tool_call` entry; gone once the outcome is queued.
-    call: Option<Box<Prefix>>,
+    call: Option<Box<Row>>,
     receipt: Receipt,
     started: Instant,
     may_block: bool,
@@ -25,8 +26,8 @@ pub struct OpenCall {
 }
 
 impl OpenCall {
-    pub(super) fn new(core: Arc<Core>, call: Prefix, receipt: Receipt) -> Self {
-        Self { core, call: Some(Box::new(call)), receipt, started: Instant::now(), may_block: false, drain: None }
+    pub(super) fn new(core: Arc<Core>, call: Box<Row>, receipt: Receipt) -> Self {
+        Self { core, call: Some(call), receipt, started: Instant::now(), may_block: false, drain: None }
     }
 
     pub(super) fn held_by(mut self, drain: Arc<DrainOnDrop>, may_block: bool) -> Self {
@@ -50,15 +51,25 @@ impl OpenCall {
         async move { pending.answer().await.0 }
     }
 
-    fn draft(&mut self, ending: Ending<'_>) -> Draft {
-        let call = self.call.take().expect("a call is finished once");
-        self.core.draft_result(*call, &self.receipt, ending, self.started.elapsed())
+    /// The `tool_result` entry, and what follows its commit.
+    fn draft(
+        &mut self,
+        ending: Ending<'_>,
+    ) -> (Draft, impl FnOnce(Draft, Result<Tip, Error>, &Context) -> Result<Receipt, Error> + use<>) {
+        let (mut row, core, call) =
+            (self.call.take().expect("a call is finished once"), self.core.clone(), self.receipt);
+        let draft = core.draft_result(&row.entry.prefix, &call, ending, self.started.elapsed());
+        (draft, move |draft, committed: Result<Tip, Error>, context: &Context| {
+            let (result, receipt) = core.durable(draft, committed?, call.sampled, context);
+            row.result = Some(result);
+            core.watch.telemetry.call_ended(row, &call, context);
+            Ok(receipt)
+        })
     }
 
     fn submit(&mut self, ending: Ending<'_>, may_block: bool) -> Pending<Result<Receipt, Error>> {
-        let draft = self.draft(ending);
-        let drain = self.drain.as_ref().expect("a caller holds the call");
-        drain.submit(draft, may_block, |draft, committed, context| Ok(receipt(&draft, committed?, context)))
+        let (draft, then) = self.draft(ending);
+        self.drain.as_ref().expect("a caller holds the call").submit(draft, may_block, then)
     }
 }
 
@@ -72,8 +83,9 @@ impl Drop for OpenCall {
             // A failure here leaves an unfinished call, which `verify` shows.
             let _ = self.submit(ending, true).wait();
         } else {
-            let draft = self.draft(ending);
-            self.core.queue.submit(Job { draft, done: Box::new(|_, _, _| {}) }, false);
+            let (draft, then) = self.draft(ending);
+            let done = Box::new(|draft, committed, context: &Context| drop(then(draft, committed, context)));
+            self.core.queue.submit(Job { draft, done }, false);
         }
     }
 }

@@ -6,12 +6,27 @@ mod tee;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 
 use self::signals::Relay;
+use self::tee::Tee;
 use crate::json::push_json;
-use crate::{CallError, Ending, Json, Policy, ProcessOutput, Recorder, ToolCall};
+use crate::trace::TraceParent;
+use crate::{CallError, Ending, Json, Policy, ProcessOutput, Receipt, Recorder, ToolCall};
+
+/// How a recorded command ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Ran {
+    /// Its exit status, or the signal that stopped it from starting.
+    pub status: ExitStatus,
+    /// Its `tool_result` entry.
+    pub receipt: Receipt,
+    /// Why its output could not be written to ours, such as a full disk.
+    pub unwritten: Option<io::Error>,
+}
 
 /// A program and its arguments.
 #[derive(Debug)]
@@ -41,15 +56,21 @@ impl CommandLine {
         }
         text.push(b'}');
         let tool = Path::new(&self.program).file_name().unwrap_or(&self.program);
-        ToolCall::new(tool.to_string_lossy(), Json::parse(String::from_utf8_lossy(&text)).expect("built as JSON"))
+        ToolCall::new(tool.to_string_lossy(), Json::written(&text))
     }
 
     /// Records `call`, runs the command with this process's input, output and signals, and records how it ended.
     ///
     /// A command that could not be started is [`CallError::Failed`] with an [`io::Error`].
-    pub fn run(&self, recorder: &Recorder, policy: &Policy, call: &ToolCall) -> Result<ExitStatus, CallError> {
+    pub fn run(&self, recorder: &Recorder, policy: &Policy, call: &ToolCall) -> Result<Ran, CallError> {
+        let mut relay = Relay::install().map_err(|cause| CallError::NotReady(cause.into()))?;
         let open = recorder.begin(call, policy)?;
-        let result = self.supervise();
+        if let Some(signal) = relay.arrived_early() {
+            let receipt = open.finish(Ending::cancelled()).map_err(CallError::NotRecorded)?;
+            return Ok(Ran { status: ExitStatus::from_raw(signal), receipt, unwritten: None });
+        }
+        let mut unwritten = None;
+        let result = self.supervise(relay, open.receipt().traceparent(), &mut unwritten);
         let ending = match &result {
             Ok(process) => Ending::process(process),
             Err(cause) => {
@@ -60,7 +81,7 @@ impl CommandLine {
         };
         let outcome = ending.outcome();
         match (open.finish(ending), result) {
-            (Ok(_), Ok(process)) => Ok(process.status),
+            (Ok(receipt), Ok(process)) => Ok(Ran { status: process.status, receipt, unwritten }),
             (Ok(receipt), Err(cause)) => {
                 Err(CallError::Failed { outcome, error: cause.into(), receipt: Box::new(receipt) })
             }
@@ -71,20 +92,26 @@ impl CommandLine {
         }
     }
 
-    fn supervise(&self) -> io::Result<ProcessOutput> {
-        let relay = Relay::install()?;
+    fn supervise(
+        &self,
+        mut relay: Relay,
+        parent: TraceParent,
+        unwritten: &mut Option<io::Error>,
+    ) -> io::Result<ProcessOutput> {
         let (exited, exit_notice) = io::pipe()?;
-        let mut child =
-            Command::new(&self.program).args(&self.arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut command = Command::new(&self.program);
+        parent.pass_to(&mut command);
+        let mut child = command.args(&self.arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let (stdout, stderr) = (child.stdout.take().expect("piped"), child.stderr.take().expect("piped"));
-        std::thread::scope(|scope| {
-            let stdout = scope.spawn(|| tee::copy(stdout.into(), io::stdout(), &exited));
-            let stderr = scope.spawn(|| tee::copy(stderr.into(), io::stderr(), &exited));
-            let status = relay.until_exit(&mut child);
-            drop(exit_notice);
-            let [stdout, stderr] = [stdout, stderr].map(|copy| copy.join().expect("copying does not panic"));
-            Ok(ProcessOutput { status: status?, stdout, stderr })
-        })
+        let exited = std::sync::Arc::new(exited);
+        let tees =
+            [Tee::start(stdout.into(), io::stdout(), exited.clone()), Tee::start(stderr.into(), io::stderr(), exited)];
+        let status = relay.until_exit(&mut child)?;
+        drop(exit_notice);
+        // Our reader may have stalled. A signal then ends the wait, and the outcome is still recorded.
+        relay.until(|| tees.iter().all(Tee::is_done));
+        let [stdout, stderr] = tees.map(|tee| tee.finish(unwritten));
+        Ok(ProcessOutput { status, stdout, stderr })
     }
 }
 

@@ -1,8 +1,9 @@
 //! Copies a child's stream to ours as it comes, and keeps it for the record.
 
-use std::io::PipeReader;
+use std::io::{self, PipeReader};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use nix::errno::Errno;
@@ -14,9 +15,51 @@ use crate::Captured;
 /// The largest pipe that Linux gives by default, so that one read empties it.
 const CHUNK: usize = 1 << 20;
 
+/// A copy in progress on a thread of its own.
+#[derive(Clone, Default)]
+pub(super) struct Tee(Arc<Mutex<Progress>>);
+
+#[derive(Default)]
+struct Progress {
+    captured: Captured,
+    unwritten: Option<Errno>,
+    is_done: bool,
+}
+
+impl Tee {
+    pub fn start(source: OwnedFd, sink: impl AsFd + Send + 'static, exited: Arc<PipeReader>) -> Self {
+        let tee = Self::default();
+        let shared = tee.clone();
+        std::thread::spawn(move || {
+            copy(source, sink, &exited, &shared);
+            shared.progress().is_done = true;
+            super::signals::nudge();
+        });
+        tee
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.progress().is_done
+    }
+
+    /// What has been read so far. A failure to pass it on goes in `unwritten`.
+    pub fn finish(self, unwritten: &mut Option<io::Error>) -> Captured {
+        let mut progress = std::mem::take(&mut *self.progress());
+        if !progress.is_done {
+            progress.captured.leave_open();
+        }
+        *unwritten = unwritten.take().or(progress.unwritten.map(Into::into));
+        progress.captured
+    }
+
+    fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 /// Copies until `source` ends, or until a moment after `exited` closes.
-pub(super) fn copy(source: OwnedFd, sink: impl AsFd, exited: &PipeReader) -> Captured {
-    let (mut captured, mut chunk, mut deadline) = (Captured::default(), vec![0; CHUNK], None::<Instant>);
+fn copy(source: OwnedFd, sink: impl AsFd, exited: &PipeReader, tee: &Tee) {
+    let (mut chunk, mut deadline) = (vec![0; CHUNK], None::<Instant>);
     loop {
         let mut watched = [source.as_fd(), exited.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
@@ -31,20 +74,20 @@ pub(super) fn copy(source: OwnedFd, sink: impl AsFd, exited: &PipeReader) -> Cap
         if readable {
             match unistd::read(&source, &mut chunk) {
                 Err(Errno::EINTR) => continue,
-                Ok(0) | Err(_) => return captured,
+                Ok(0) | Err(_) => return,
                 Ok(length) => {
-                    captured.push(&chunk[..length]);
+                    tee.progress().captured.push(&chunk[..length]);
                     // Returning closes the pipe, so the child learns that its reader has gone.
-                    if write_all(sink.as_fd(), &chunk[..length]).is_err() {
-                        return captured;
+                    if let Err(cause) = write_all(sink.as_fd(), &chunk[..length]) {
+                        tee.progress().unwritten = Some(cause).filter(|&cause| cause != Errno::EPIPE);
+                        return;
                     }
                 }
             }
         }
         if left.is_some_and(|left| left.is_zero()) {
-            captured.leave_open();
-            hand_over(source, sink.as_fd());
-            return captured;
+            tee.progress().captured.leave_open();
+            return hand_over(source, sink.as_fd());
         }
     }
 }
@@ -55,7 +98,7 @@ fn write_all(sink: BorrowedFd<'_>, mut bytes: &[u8]) -> nix::Result<()> {
             Ok(written) => bytes = &bytes[written..],
             // Node leaves the pipes that it shares non-blocking.
             Err(Errno::EAGAIN | Errno::EINTR) => {
-                drop(poll(&mut [PollFd::new(sink, PollFlags::POLLOUT)], PollTimeout::NONE))
+                _ = poll(&mut [PollFd::new(sink, PollFlags::POLLOUT)], PollTimeout::NONE)
             }
             Err(error) => return Err(error),
         }

@@ -67,6 +67,7 @@ impl Claims {
 pub(super) struct Evidence<'a> {
     pub findings: &'a [Finding],
     pub end: u64,
+    pub entries: u64,
     pub mac_through: u64,
     pub known_head: Option<u64>,
     pub written_blind: bool,
@@ -143,10 +144,13 @@ impl Evidence<'_> {
                 "the entry that the known head names is not here as it was written",
                 RESTORE,
             ),
+            Some(_) if self.entries < self.end => {
+                claim(Verdict::Unprovable, self.end, "entries are lost in the damage", RESTORE)
+            }
             Some(_) if self.written_blind => claim(
                 Verdict::Unprovable,
                 self.end,
-                "it reaches the known head, but a writer once went on without one",
+                "it reaches the known head, but a writer once could not read or keep it",
                 COPY_HEAD,
             ),
             Some(head) => claim(
@@ -159,7 +163,7 @@ impl Evidence<'_> {
                 Verdict::Unprovable,
                 self.end,
                 "there is no usable known head here, and a chain says nothing of its own end",
-                "verify on the host that wrote it",
+                "verify with the key and the home (CALLSEAL_HOME) of its writer",
             ),
         }
     }

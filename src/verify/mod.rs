@@ -30,6 +30,7 @@ use crate::{Error, Home};
 ///
 /// `path` is a ledger's folder or a file of entries. Damage is a finding in the report, not an error.
 pub fn verify(path: impl AsRef<Path>, home: &Home) -> Result<Report, Error> {
+    let home = &home.for_reading();
     let (snapshot, head) = Snapshot::with_head(path.as_ref(), home)?;
     let mut walk = Walk::new(&snapshot, &home.keys, &head);
     scan(&snapshot, Examined::line, |position, bytes, examined| walk.step(position, bytes, examined))?;

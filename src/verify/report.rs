@@ -117,8 +117,11 @@ impl Tally {
         }
         if let Some(old) = &prefix.predecessor {
             let which = old.ledger_id.map_or("an unreadable ledger".to_owned(), |id| format!("ledger {id}"));
-            let kept =
-                old.set_aside_in.as_ref().map(|folder| format!(". Its files are in {folder}")).unwrap_or_default();
+            let kept = old
+                .set_aside_in
+                .as_ref()
+                .map(|folder| format!(". Its files were moved to {folder}"))
+                .unwrap_or_default();
             findings.add(Kind::Replaced, Some(spot), format!("this ledger replaced {which}: {}{kept}", old.found));
         }
         if prefix.partial {
@@ -138,9 +141,14 @@ impl Report {
         head: Option<&Head>,
         mut findings: Findings<'_>,
     ) -> Self {
+        let worst = findings.listed.iter().map(|finding| finding.severity).max();
         let mut unfinished = Sample::default();
         tally.open_calls.iter().for_each(|&seq| unfinished.add(seq));
-        let running = "no outcome: still running, or cut off by a crash";
+        let running = if worst == Some(Severity::Damage) {
+            "no sound outcome"
+        } else {
+            "no outcome: still running, or cut off by a crash"
+        };
         unfinished.report(
             &mut findings,
             Kind::Unfinished,
@@ -153,14 +161,14 @@ impl Report {
             "result is kept only in part",
             "results are kept only in part",
         );
-        let blind = "found no known head, so a cut just before it would not show";
+        let blind = "could not read or keep the known head, so a cut just before it would not show";
         tally.head_missing.report(
             &mut findings,
             Kind::HeadMissing,
             &format!("writer {blind}"),
             &format!("writers {blind}"),
         );
-        let worst = findings.listed.iter().map(|finding| finding.severity).max();
+
         let status = match worst {
             Some(Severity::Damage) => Status::Damaged,
             Some(Severity::Unchecked) => Status::Unchecked,
@@ -174,6 +182,7 @@ impl Report {
         let evidence = Evidence {
             findings: &findings,
             end: end.seq,
+            entries: tally.entries,
             mac_through: tally.mac_through,
             known_head: head.map(|head| head.seq),
             written_blind: tally.head_missing.count > 0,

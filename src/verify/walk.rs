@@ -7,8 +7,8 @@ use uuid::Uuid;
 use super::chain::Chain;
 use super::findings::{Findings, Kind, Spot};
 use super::report::{Report, Tally};
-use crate::entry::{Flaw, KeyId, Line};
-use crate::key::{KeyError, Keyring, LedgerKey};
+use crate::entry::{Flaw, Hex, KeyId, Line, Prefix};
+use crate::key::{KeyError, Keyring, LedgerKey, rotated_key};
 use crate::ledger::{BadRun, Case, HeadStatus, Position, Snapshot};
 
 /// All that can be learnt from one line alone, so that lines can be examined in parallel.
@@ -47,6 +47,8 @@ pub(super) struct Walk<'a> {
     key: Option<Arc<LedgerKey>>,
     key_sought: Option<KeyId>,
     key_error: Option<(KeyError, Spot)>,
+    /// The key that the sound entries so far say is in force, and its public key.
+    in_force: Option<(KeyId, Hex<32>)>,
 }
 
 impl<'a> Walk<'a> {
@@ -64,6 +66,7 @@ impl<'a> Walk<'a> {
             key: None,
             key_sought: None,
             key_error: None,
+            in_force: None,
         }
     }
 
@@ -143,9 +146,11 @@ impl<'a> Walk<'a> {
             self.tally.case = Case::of(prefix);
         }
         self.tally.count(prefix, spot, &mut self.findings);
+        let mac_checked = self.key.is_some();
+        self.follow_key(prefix, linked);
 
         let Some(head) = self.head.known() else { return };
-        if prefix.ledger_id.is_some_and(|id| id != head.ledger_id) && self.key.is_some() {
+        if prefix.ledger_id.is_some_and(|id| id != head.ledger_id) && mac_checked {
             let message =
                 format!("ledger {} was at this path, with {} entries; this is another", head.ledger_id, head.seq);
             self.findings.add(Kind::Rewritten, Some(spot), message);
@@ -156,6 +161,32 @@ impl<'a> Walk<'a> {
                 head.seq
             );
             self.findings.add(Kind::Rewritten, Some(spot), message);
+        }
+    }
+
+    /// Holds each entry to the key in force, and each rotation to the old key's signature.
+    fn follow_key(&mut self, prefix: &Prefix, linked: bool) {
+        // Past a break in the chain, a rotation may be among what was lost.
+        if let Some((key_id, public_key)) = self.in_force.take().filter(|_| linked) {
+            let is_unsigned = prefix.next_key_id.is_some()
+                && self.claimed_id.and_then(|id| rotated_key(id, &public_key, prefix)).is_none();
+            if prefix.key_id != key_id {
+                self.findings.add(
+                    Kind::Edited,
+                    Some(self.spot),
+                    format!("it names key {}, but key {key_id} is in force", prefix.key_id),
+                );
+            } else if is_unsigned {
+                self.findings.add(Kind::Edited, Some(self.spot), "the key in force did not sign this rotation".into());
+            } else {
+                self.in_force = Some((key_id, public_key));
+            }
+        }
+        if let Some(public_key) = prefix.public_key {
+            self.in_force = Some((prefix.key_after(), public_key));
+        }
+        if prefix.next_key_id.is_some() {
+            (self.key, self.key_sought, self.key_error) = (None, None, None);
         }
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use callseal::key::Provider;
 use callseal::verify::{Kind, Report, Severity, verify};
 use callseal::{Ending, Home, Policy, Recorder, ToolCall};
 use serde_json::{Value, json};
@@ -41,7 +42,7 @@ impl Scratch {
     }
 
     pub fn home(&self) -> Home {
-        Home::at(self.path("home")).unwrap()
+        Home::at(self.path("home")).unwrap().with_provider(Provider::Software)
     }
 
     pub fn open(&self) -> Result<Recorder, callseal::Error> {
@@ -57,6 +58,8 @@ impl Scratch {
         let mut command = Command::new(program);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.path("user"));
         command.env("CALLSEAL_HOME", self.path("home")).env("CALLSEAL_LEDGER", self.path("ledger"));
+        // Never this machine's own TPM.
+        command.env("CALLSEAL_KEY_PROVIDER", "software");
         command.current_dir(&self.root).stdin(Stdio::null());
         command
     }

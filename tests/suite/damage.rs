@@ -49,6 +49,10 @@ fn any_byte_replaced_removed_or_added_is_damage_with_or_without_a_head() {
             let refused = !with_head && has(&report, Kind::Unsupported);
             assert!(report.status == Status::Damaged || refused, "byte {offset}, head {with_head}: {report:#?}");
             assert_eq!(report.findings[0].line, Some(line_of(&clean, offset)), "byte {offset}: {report:#?}");
+            assert!(
+                report.entries == 5 || report.claims.complete.verdict != Verdict::Conditional,
+                "byte {offset}: {report:#?}"
+            );
         }
         if with_head {
             scratch.forget_heads();
@@ -77,6 +81,11 @@ fn the_binary_names_every_deleted_repeated_swapped_and_inserted_line() {
         expect(&|lines| lines.insert(at + 1, foreign[2].clone()), "inserted", at + 2);
         expect(&|lines| lines.insert(at, "\n".into()), "inserted", at + 1);
         expect(&|lines| lines.insert(at, "{\"seq\":3}\n".into()), "inserted", at + 1);
+        expect(
+            &|lines| lines.push(["\n".into(), clean[at].replace(",\"", ", \"")][at % 2].clone()),
+            "inserted",
+            clean.len() + 1,
+        );
         for later in at + 1..=clean.len() {
             expect(&|lines| lines.insert(later, clean[at].clone()), "inserted", later + 1);
         }

@@ -10,7 +10,7 @@ fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-fn stranger(scratch: &Scratch, ledger: &Path, keys: &[PathBuf]) -> Ran {
+pub fn stranger(scratch: &Scratch, ledger: &Path, keys: &[PathBuf]) -> Ran {
     let python = in_project("target/venv/bin/python");
     scratch.program(python.to_str().unwrap()).arg(in_project("tests/verify_format.py")).arg(ledger).args(keys).ran()
 }

@@ -17,11 +17,13 @@ fn a_breached_ledger_is_never_written_and_replace_says_what_was_found() {
         (|s| s.overwrite(""), "they are gone"),
         (|s| fs::remove_dir_all(s.path("ledger")).unwrap(), "they are gone"),
         (|s| s.overwrite(Scratch::with_calls(3).bytes()), "another has taken its place"),
-        (|s| s.overwrite(s.text().replace("cloud", "dual")), "first entry"),
+        (|s| s.overwrite(s.text().replace("airgap", "cloud")), "first entry"),
         (|s| fs::remove_dir_all(s.path("home/keys")).unwrap(), "missing"),
     ];
     for (harm, found) in harms {
-        let scratch = Scratch::with_calls(2);
+        let scratch = Scratch::new();
+        scratch.callseal(&["init", "--case", "kept", "--mode", "airgap"]).exits(0);
+        record(&scratch.recorder(), 2);
         harm(&scratch);
         scratch.callseal(&["run", "--", "touch", "ran"]).exits(125).says(found).says("init --replace");
         assert!(!scratch.path("ran").exists());
@@ -32,6 +34,7 @@ fn a_breached_ledger_is_never_written_and_replace_says_what_was_found() {
         scratch.callseal(&["verify"]).exits(0).says("replaced").says(found);
         let predecessor = &scratch.entries()[0]["predecessor"];
         assert_eq!(predecessor["head_seq"], 5);
+        assert_eq!([&scratch.entries()[0]["case_id"], &scratch.entries()[0]["mode"]], ["kept", "airgap"]);
         if let Some(folder) = predecessor["set_aside_in"].as_str() {
             assert_eq!(fs::read(scratch.path("ledger").join(folder).join("ledger.jsonl")).unwrap(), left);
         }
@@ -63,7 +66,12 @@ fn a_moved_ledger_is_adopted_and_an_older_copy_is_not() {
 #[test]
 fn an_absent_or_unreadable_head_blocks_nothing_and_is_noted() {
     let forge = |head: String| head.replace("\"seq\":3", "\"seq\":9");
-    for spoil in [|_| String::new(), |_| "\0".repeat(900), forge] {
+    for spoil in [
+        |_| String::new(),
+        |_| "\0".repeat(900),
+        forge,
+        |head: String| head.replace("\"ledger_id\":\"0", "\"ledger_id\":\"1"),
+    ] {
         let scratch = Scratch::with_calls(1);
         fs::write(scratch.head_file(), spoil(fs::read_to_string(scratch.head_file()).unwrap())).unwrap();
         let report = scratch.verify();
@@ -136,4 +144,27 @@ fn case_and_mode_never_change() {
     scratch.callseal(&["init", "--case", "2027-05"]).exits(2).says("never changes");
     scratch.callseal(&["init", "--mode", "cloud"]).exits(2).says("never changes");
     assert_eq!(scratch.entries().len(), 1);
+}
+
+#[test]
+fn writing_to_a_copy_does_not_condemn_the_original() {
+    let scratch = Scratch::with_calls(1);
+    scratch.write("copy/ledger.jsonl", scratch.bytes());
+    scratch.callseal(&["run", "--ledger", "copy", "--", "true"]).exits(0);
+    fs::rename(scratch.path("ledger"), scratch.path("archive")).unwrap();
+    scratch.callseal(&["verify", "archive"]).exits(0);
+    scratch.callseal(&["run", "--", "true"]).exits(125).says("if you moved it");
+}
+
+#[test]
+fn a_head_that_cannot_be_kept_is_noted() {
+    let scratch = Scratch::with_calls(1);
+    let script = "mount --bind home home; mount -o remount,ro,bind home; \"$0\" run -- true; \"$0\" doctor";
+    scratch
+        .program("unshare")
+        .args(["-rm", "sh", "-ec", script, crate::common::BINARY])
+        .ran()
+        .exits(0)
+        .says("it lags at entry 3");
+    assert_eq!(scratch.verify().claims.complete.verdict, Verdict::Unprovable);
 }

@@ -1,14 +1,23 @@
 //! Tests of the library and of the real binary. One program, so that it links once.
 
+mod collector;
 mod common;
 mod concurrency;
 mod content;
 mod crashes;
 mod damage;
 mod disk_faults;
+mod forge;
 mod format;
+mod gpg;
 mod heads;
 mod key_files;
 mod layers;
 mod reading;
+mod rotation;
 mod run;
+mod services;
+#[cfg(feature = "tpm")]
+mod swtpm;
+mod tpm;
+mod traces;

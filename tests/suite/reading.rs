@@ -50,7 +50,11 @@ fn damage_is_never_listed_as_sound() {
     assert!(!scratch.callseal(&["log"]).says("4  DAMAGED").out.contains("\"number\":7"));
     scratch.callseal(&["show", "4"]).exits(1).says("DAMAGED");
     scratch.overwrite([&clean[..3], &clean[5..]].concat().concat());
-    scratch.callseal(&["log"]).says("DAMAGED");
+    assert!(!scratch.callseal(&["log"]).says("DAMAGED: entries 4–5 are missing").out.contains("unfinished"));
+    scratch.overwrite(clean[1..].concat());
+    scratch.callseal(&["log"]).says("entry 1 is missing");
+    scratch.overwrite(clean.concat() + "{\"v\":1,\"se");
+    scratch.callseal(&["show"]).exits(0).says("number: 2");
     scratch.overwrite(clean[..5].concat());
     scratch.callseal(&["log"]).says("calls may be missing");
 }

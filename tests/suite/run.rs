@@ -98,3 +98,35 @@ fn arguments_that_are_not_utf8_lose_no_byte() {
     assert_eq!(output.stdout, b"caf\xe9\n");
     assert!(scratch.text().contains(r#"["echo","caf\udce9"]"#) && scratch.verify().ok);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn output_that_cannot_be_passed_on_is_an_error() {
+    let scratch = Scratch::new();
+    let full = std::fs::File::create("/dev/full").unwrap();
+    scratch.command(&["run", "--", "echo", "hi"]).stdout(full).ran().exits(125).says("No space left");
+    assert_eq!(scratch.last()["body"]["result"]["stdout"], "hi\n");
+}
+
+#[test]
+fn a_signal_at_any_moment_leaves_no_call_unfinished() {
+    let scratch = Scratch::with_calls(0);
+    let mut random = fastrand::Rng::with_seed(7);
+    for round in 0..100 {
+        // Nobody reads, so in the slow rounds the command has exited and its output is stuck.
+        let mut child = scratch
+            .command(&["run", "--", "head", "-c", "100000", "/dev/zero"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        std::thread::sleep(std::time::Duration::from_micros(
+            random.u64(..if round % 10 == 0 { 200_000 } else { 15_000 }),
+        ));
+        let pid = Pid::from_raw(child.id() as i32);
+        kill(pid, Signal::SIGTERM).unwrap();
+        crate::common::wait_until(|| child.try_wait().unwrap().is_some());
+        child.wait().unwrap();
+    }
+    let report = scratch.verify();
+    assert!(report.calls > 0 && report.unfinished_calls == 0, "{report:#?}");
+}

@@ -5,10 +5,11 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
+use callseal::key::Provider;
 use callseal::read::Reader;
 use callseal::run::CommandLine;
 use callseal::verify::verify;
-use callseal::{BoxError, CallError, Ending, Home, Policy, Recorder, ToolCall};
+use callseal::{BoxError, CallError, Ending, Home, Policy, ToolCall};
 use serde_json::json;
 
 use crate::Outcome;
@@ -34,11 +35,11 @@ impl Demo {
     pub fn execute(self) -> Outcome {
         let scratch = tempfile::Builder::new().prefix("callseal-demo-").disable_cleanup(self.keep).tempdir()?;
         std::env::set_current_dir(scratch.path())?;
-        let home = Home::at("home")?;
+        let home = Home::for_command(Some("home".as_ref()), &[])?.with_provider(Provider::Software);
         print(|out| {
             record(out, &home)?;
             heading(out, "2. The ledger has them all, and not the secret: callseal log")?;
-            crate::log::list(out, &Reader::open("ledger", &home)?, usize::MAX, false)?;
+            crate::log::list(out, &Reader::open("ledger", &home)?, usize::MAX, |_| true, false)?;
             heading(out, "3. What it proves: callseal verify")?;
             write_report(out, &verify("ledger", &home)?)?;
 
@@ -65,8 +66,7 @@ impl Demo {
 }
 
 fn record(out: &mut dyn Write, home: &Home) -> Result<(), BoxError> {
-    let (recorder, policy) =
-        (Recorder::builder().home(home.clone()).case_id("demo").open("ledger")?, Policy::parse(POLICY)?);
+    let (recorder, policy) = (home.clone().recorder().case_id("demo").open("ledger")?, Policy::parse(POLICY)?);
     fs::write("notes.txt", "Refund order 17.\n")?;
     writeln!(out, "{STRONG}1. An agent makes four calls in a scratch folder{STRONG:#}")?;
 

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use callseal::key::{NewKey, Provider, protection};
 use callseal::text::harmless;
 use callseal::{Mode, Recorder};
 
@@ -16,6 +17,9 @@ pub struct Init {
     /// cloud, airgap or dual, fixed for good [default: cloud]
     #[arg(long)]
     mode: Option<Mode>,
+    /// tpm, gpg or software [default: the best available]
+    #[arg(long, value_name = "PROVIDER")]
+    key: Option<Provider>,
     /// Move the ledger that is there to a subfolder, and start a successor that says what was found
     #[arg(long)]
     replace: bool,
@@ -25,7 +29,7 @@ impl Init {
     pub fn execute(self, options: &Options) -> Outcome {
         let home = options.home()?;
         let dir = options.ledger(&home)?;
-        let mut builder = Recorder::builder().home(home);
+        let mut builder = home.recorder().key(self.key.map_or(NewKey::Best, NewKey::Of));
         if let Some(case) = self.case {
             builder = builder.case_id(case);
         }
@@ -34,13 +38,13 @@ impl Init {
         }
         let recorder = if self.replace { builder.replace() } else { builder }.open(dir)?;
         let case = recorder.case();
-        let mut lines = match recorder.is_new() {
-            true => vec![started(&recorder)],
+        let mut lines = match recorder.started().is_some() {
+            true => started(&recorder),
             false => {
                 vec![format!("{} already holds case {}; nothing was changed", recorder.dir().display(), case.case_id)]
             }
         };
-        if let Some(old) = case.predecessor.as_ref().filter(|_| recorder.is_new()) {
+        if let Some(old) = case.predecessor.as_ref().filter(|_| recorder.started().is_some()) {
             lines.push(format!("of the ledger that was there, it records: {}", old.found));
             lines.extend(
                 old.set_aside_in
@@ -53,13 +57,16 @@ impl Init {
     }
 }
 
-pub fn started(recorder: &Recorder) -> String {
-    let case = recorder.case();
-    format!(
-        "started a ledger at {} (case {}, mode {}), with a {} key: whoever can read its file can seal entries",
-        recorder.dir().display(),
-        case.case_id,
-        case.mode,
-        recorder.key_provider(),
-    )
+/// What to tell the user if opening `recorder` started its ledger.
+pub fn started(recorder: &Recorder) -> Vec<String> {
+    let Some(started) = recorder.started() else { return Vec::new() };
+    let (dir, case, key) = (recorder.dir().display(), recorder.case(), protection(&recorder.key_provider()));
+    let passed_over = started
+        .tpm_passed_over
+        .iter()
+        .map(|why| format!("this machine has a TPM, but {why}. Then run `callseal key rotate --key tpm`"));
+    [format!("started a ledger at {dir} (case {}, mode {}), with {key}", case.case_id, case.mode)]
+        .into_iter()
+        .chain(passed_over)
+        .collect()
 }

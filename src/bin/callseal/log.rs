@@ -4,9 +4,10 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anstyle::Style;
-use callseal::entry::EventType;
+use callseal::entry::{EventType, TraceId};
 use callseal::read::{Integrity, Reader, Row};
 use callseal::text::shell_word;
+use callseal::trace::TraceParent;
 use callseal::{BoxError, Outcome};
 
 use crate::Options;
@@ -14,28 +15,43 @@ use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, clipped, duration, json_line, 
 
 #[derive(clap::Args)]
 pub struct Log {
-    /// How many rows to list, counting back from the newest
-    #[arg(short = 'n', long, default_value_t = 20, value_name = "N")]
-    limit: usize,
+    /// How many rows to list, counting back from the newest [default: 20, or all that a filter finds]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
     /// List every row
     #[arg(long, conflicts_with = "limit")]
     all: bool,
+    /// Only the calls in this trace, given by its id or a traceparent
+    #[arg(long, value_name = "ID", value_parser = trace_id)]
+    trace: Option<TraceId>,
     /// Print a line of JSON for each row
     #[arg(long)]
     json: bool,
 }
 
+fn trace_id(typed: &str) -> Result<TraceId, String> {
+    typed.parse().map(|parent: TraceParent| parent.trace_id).or_else(|_| typed.replace('-', "").parse())
+}
+
 impl Log {
     pub fn execute(self, options: &Options) -> crate::Outcome {
         let reader = options.reader(&options.home()?)?;
-        print(|out| list(out, &reader, if self.all { usize::MAX } else { self.limit }, self.json))?;
+        let limit = self.limit.unwrap_or(if self.all || self.trace.is_some() { usize::MAX } else { 20 });
+        let keep = |row: &Row| self.trace.is_none_or(|trace| row.entry.prefix.trace_id == Some(trace));
+        print(|out| list(out, &reader, limit, keep, self.json))?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
-pub fn list(out: &mut dyn Write, reader: &Reader, limit: usize, json: bool) -> Result<(), BoxError> {
+pub fn list(
+    out: &mut dyn Write,
+    reader: &Reader,
+    limit: usize,
+    keep: impl Fn(&Row) -> bool,
+    json: bool,
+) -> Result<(), BoxError> {
     let (mut listed, mut unchecked) = (0, None);
-    for row in reader.last(limit, |row| row.entry.prefix.event_type != EventType::CaseInit)? {
+    for row in reader.last(limit, |row| row.entry.prefix.event_type != EventType::CaseInit && keep(row))? {
         let row = row?;
         if let Integrity::Unchecked(why) = &row.entry.integrity {
             unchecked = Some(why.clone());

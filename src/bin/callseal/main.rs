@@ -1,17 +1,20 @@
 //! The `callseal` command. Each subcommand has a file, and the work is the library's.
 
 mod demo;
+mod doctor;
 mod init;
+mod key;
 mod log;
 mod options;
 mod run;
 mod show;
 mod terminal;
+mod trace;
 mod verify;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::options::Options;
 
@@ -43,6 +46,14 @@ enum Command {
     Verify(verify::Verify),
     /// Start a ledger with a chosen case id or mode, or replace a damaged one
     Init(init::Init),
+    /// Show or rotate the ledger's key
+    #[command(subcommand)]
+    Key(key::Key),
+    /// Send spans to a tracing collector
+    #[command(subcommand)]
+    Trace(trace::Trace),
+    /// Check the set-up, and say how to mend it
+    Doctor(doctor::Doctor),
     /// Record a few calls in a scratch folder, tamper with copies, and show what `verify` says
     Demo(demo::Demo),
 }
@@ -51,9 +62,7 @@ fn main() -> ExitCode {
     let Cli { command, options } = match Cli::try_parse() {
         Ok(cli) => cli,
         // Under `run`, clap's usual 2 could be taken for the command's own status.
-        Err(error)
-            if error.use_stderr() && std::env::args_os().take_while(|word| word != "--").any(|word| word == "run") =>
-        {
+        Err(error) if error.use_stderr() && names_run() => {
             let _ = error.print();
             return run::FAILED.into();
         }
@@ -66,10 +75,17 @@ fn main() -> ExitCode {
         Command::Show(show) => show.execute(&options),
         Command::Verify(verify) => verify.execute(&options),
         Command::Init(init) => init.execute(&options),
+        Command::Key(key) => key.execute(&options),
+        Command::Trace(trace) => trace.execute(&options),
+        Command::Doctor(doctor) => doctor.execute(&options),
         Command::Demo(demo) => demo.execute(),
     };
     outcome.unwrap_or_else(|error| {
         terminal::say(error);
         on_error.into()
     })
+}
+
+fn names_run() -> bool {
+    Cli::command().ignore_errors(true).try_get_matches().is_ok_and(|matches| matches.subcommand_name() == Some("run"))
 }

@@ -23,24 +23,26 @@ pub struct Options {
 
 impl Options {
     pub fn home(&self) -> Result<Home, Error> {
-        Home::from_env_with_key_files(&self.key_file)
+        Home::for_command(None, &self.key_file)
     }
 
     pub fn ledger(&self, home: &Home) -> Result<PathBuf, Error> {
         self.ledger.clone().map_or_else(|| home.default_ledger(), Ok)
     }
 
+    pub fn policy_file(&self, home: &Home) -> Option<PathBuf> {
+        self.policy.clone().or_else(|| home.default_policy())
+    }
+
     pub fn policy(&self, home: &Home) -> Result<Policy, Error> {
-        self.policy.clone().or_else(|| home.default_policy()).map_or_else(|| Ok(Policy::default()), Policy::load)
+        self.policy_file(home).map_or_else(|| Ok(Policy::default()), Policy::load)
     }
 
     /// Opens the ledger for writing, and says so if that started it.
     pub fn recorder(&self, home: Home) -> Result<Recorder, Error> {
         let dir = self.ledger(&home)?;
-        let recorder = Recorder::builder().home(home).open(dir)?;
-        if recorder.is_new() {
-            say(crate::init::started(&recorder));
-        }
+        let recorder = home.recorder().no_live_spans().open(dir)?;
+        crate::init::started(&recorder).into_iter().for_each(say);
         Ok(recorder)
     }
 

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
 
-use callseal::run::CommandLine;
+use callseal::run::{CommandLine, Ran};
 use callseal::{CallError, ToolCall};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 
@@ -42,6 +42,11 @@ fn label(typed: &str) -> Result<(String, String), &'static str> {
 
 impl Run {
     pub fn execute(self, options: &Options) -> Outcome {
+        if let Some((name, _)) =
+            self.label.iter().find(|(name, _)| self.label.iter().filter(|(other, _)| other == name).count() > 1)
+        {
+            return Err(format!("the label `{name}` is given twice; give each a name of its own").into());
+        }
         let home = options.home()?;
         let policy = options.policy(&home)?;
         let recorder = options.recorder(home).map_err(CallError::NotRecorded)?;
@@ -50,8 +55,15 @@ impl Run {
         let call = self.session.into_iter().fold(call, ToolCall::session);
         let call = self.agent.into_iter().fold(call, ToolCall::agent);
 
-        match command.run(&recorder, &policy, &call) {
-            Ok(status) => Ok(exit_as(status)),
+        let result = command.run(&recorder, &policy, &call);
+        if let Some(receipt) = result.as_ref().map_or_else(CallError::receipt, |ran| Some(ran.receipt)) {
+            crate::trace::send_in_background(&recorder, &receipt);
+        }
+        match result {
+            Ok(Ran { unwritten: Some(cause), .. }) => {
+                Err(format!("the command ran and is recorded, but its output could not be passed on: {cause}").into())
+            }
+            Ok(ran) => Ok(exit_as(ran.status)),
             Err(CallError::Denied(denial)) => {
                 say(format_args!("{denial} (entry {})", denial.receipt.seq));
                 Ok(CANNOT_RUN.into())

@@ -21,7 +21,8 @@ pub struct Show {
 
 impl Show {
     pub fn execute(self, options: &Options) -> Outcome {
-        let reader = options.reader(&options.home()?)?;
+        let home = options.home()?;
+        let reader = options.reader(&home)?;
         let is_wanted = |row: &Row| match &self.entry {
             Some(id) => row.entries().any(|entry| {
                 entry.prefix.entry_id.to_string().eq_ignore_ascii_case(id)
@@ -39,12 +40,27 @@ impl Show {
             let wanted = self.entry.as_ref().map_or("call".to_owned(), |entry| format!("entry `{entry}`"));
             format!("this ledger has no {wanted}; `callseal log` lists what it has")
         })?;
-        print(|out| if self.json { json_line(out, &row) } else { Ok(write_row(out, &row)?) })?;
+        let trace_link = home.trace_link(&row.entry.prefix);
+        print(|out| {
+            if self.json {
+                json_line(out, &Linked { row: &row, trace_link })
+            } else {
+                Ok(write_row(out, &row, trace_link)?)
+            }
+        })?;
         Ok(if row.entries().any(Entry::is_damaged) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 
-fn write_row(out: &mut dyn Write, row: &Row) -> std::io::Result<()> {
+#[derive(serde::Serialize)]
+struct Linked<'a> {
+    #[serde(flatten)]
+    row: &'a Row,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trace_link: Option<String>,
+}
+
+fn write_row(out: &mut dyn Write, row: &Row, trace_link: Option<String>) -> std::io::Result<()> {
     for entry in row.entries() {
         match &entry.integrity {
             Integrity::Sound => {}
@@ -52,7 +68,7 @@ fn write_row(out: &mut dyn Write, row: &Row) -> std::io::Result<()> {
                 writeln!(out, "{DOUBTFUL}Entry {} is not checked: {}{DOUBTFUL:#}", entry.prefix.seq, harmless(why))?
             }
             Integrity::Damaged(how) if entry.prefix.seq == 0 => {
-                return writeln!(out, "{BAD}DAMAGED: a line was met, and {}{BAD:#}", harmless(how));
+                return writeln!(out, "{BAD}DAMAGED: {}{BAD:#}", harmless(how));
             }
             Integrity::Damaged(how) => {
                 writeln!(out, "{BAD}DAMAGED: do not rely on entry {}: {}{BAD:#}", entry.prefix.seq, harmless(how))?
@@ -67,7 +83,7 @@ fn write_row(out: &mut dyn Write, row: &Row) -> std::io::Result<()> {
         write!(out, "  {style}{outcome}{style:#}")?;
     }
     writeln!(out)?;
-    for (name, value) in facts(row) {
+    for (name, value) in facts(row).into_iter().chain(trace_link.map(|link| ("trace link", link))) {
         writeln!(out, "  {FAINT}{name:15}{FAINT:#} {}", harmless(&value))?;
     }
     for entry in row.entries() {

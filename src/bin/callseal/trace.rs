@@ -1,0 +1,50 @@
+//! `callseal trace`
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode, Stdio};
+
+use callseal::text::count;
+use callseal::trace::{push, push_one};
+use callseal::{Receipt, Recorder};
+
+use crate::terminal::print;
+use crate::{Options, Outcome};
+
+#[derive(clap::Subcommand)]
+pub enum Trace {
+    /// Send the spans of recorded calls, going on from where the last push stopped
+    #[command(
+        after_help = "The collector is named by OTEL_EXPORTER_OTLP_ENDPOINT, or by LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY."
+    )]
+    Push {
+        /// Start again from the first call
+        #[arg(long)]
+        all: bool,
+        /// Send only the call that this entry belongs to
+        #[arg(long, value_name = "N", conflicts_with = "all")]
+        seq: Option<u64>,
+    },
+}
+
+impl Trace {
+    pub fn execute(self, options: &Options) -> Outcome {
+        let Self::Push { all, seq } = self;
+        let home = options.home()?;
+        let reader = options.reader(&home)?;
+        let spans = match seq {
+            Some(seq) => push_one(&reader, &home, seq).map(|()| 1)?,
+            None => push(&reader, &home, all)?.spans,
+        };
+        print(|out| Ok(writeln!(out, "Sent {}.", count(spans, "span", "spans"))?))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Leaves a call's span to a process of its own, so that no collector can hold up our exit.
+pub fn send_in_background(recorder: &Recorder, receipt: &Receipt) {
+    if let (true, Ok(program)) = (recorder.has_span_for(receipt), std::env::current_exe()) {
+        let mut push = Command::new(program);
+        push.args(["trace", "push", "--seq", &receipt.seq.to_string(), "--ledger"]).arg(recorder.dir());
+        let _ = push.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn();
+    }
+}

@@ -1,0 +1,89 @@
+//! Sends the spans of calls that are already in a ledger.
+
+use std::fs;
+use std::time::Duration;
+
+use super::Endpoint;
+use super::span::Batch;
+use crate::entry::{Hash, Mode};
+use crate::read::{Reader, Row};
+use crate::{Case, Error, Home, disk};
+
+const PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
+
+/// What [`push`] sent.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Pushed {
+    /// How many spans.
+    pub spans: u64,
+    /// The entry that the next push goes on after.
+    pub through: u64,
+}
+
+/// Sends a span for each call that has ended since the last push to this collector, or since the
+/// start if `from_start`. The spans have the ids that live ones would.
+///
+/// Progress is kept in `home` after each batch, so after an error the next push resumes.
+pub fn push(reader: &Reader, home: &Home, from_start: bool) -> Result<Pushed, Error> {
+    let (case, endpoint) = destination(reader, home)?;
+    let name = format!("{}-{:.16}", case.ledger_id, Hash::blake3(endpoint.shown().as_bytes()));
+    let mark = home.folder("pushed").map(|folder| folder.join(name));
+    let resumed =
+        mark.as_ref().filter(|_| !from_start).and_then(|mark| fs::read_to_string(mark).ok()?.trim().parse().ok());
+    let mut pushed = Pushed { spans: 0, through: resumed.unwrap_or(0) };
+
+    let (mut rows, mut batch) = (reader.ended_after(pushed.through)?.peekable(), Batch::default());
+    while let Some(row) = rows.next().transpose()? {
+        batch.add(case.ledger_id, sound(&row)?, endpoint.content);
+        if batch.is_full() || !matches!(rows.peek(), Some(Ok(next)) if sound(next).is_ok()) {
+            let count = batch.len() as u64;
+            send(&endpoint, &mut batch, &format!("Spans sent before that: {}. Run it again to go on", pushed.spans))?;
+            pushed = Pushed {
+                spans: pushed.spans + count,
+                through: row.entries().last().map_or(0, |entry| entry.prefix.seq),
+            };
+            if let Some(mark) = &mark {
+                disk::create_dirs(&mark.with_file_name(""))?;
+                disk::replace(mark, pushed.through.to_string().as_bytes())?;
+            }
+        }
+    }
+    Ok(pushed)
+}
+
+/// Sends the span of the call that entry `seq` belongs to, and keeps no progress.
+pub fn push_one(reader: &Reader, home: &Home, seq: u64) -> Result<(), Error> {
+    let (case, endpoint) = destination(reader, home)?;
+    let row = reader.row(seq)?.filter(|row| row.outcome().is_some());
+    let row = row
+        .ok_or_else(|| Error::Usage(format!("entry {seq} is not part of a call that has ended; see `callseal log`")))?;
+    let mut batch = Batch::default();
+    batch.add(case.ledger_id, sound(&row)?, endpoint.content);
+    send(&endpoint, &mut batch, "Check it with `callseal doctor`")
+}
+
+fn destination<'a>(reader: &'a Reader, home: &Home) -> Result<(&'a Case, Endpoint), Error> {
+    let case = reader.case()?;
+    if case.mode == Mode::Airgap {
+        return Err(Error::Usage("this is an airgap case, so callseal makes no connection for it".into()));
+    }
+    let unnamed =
+        "no collector is named: set OTEL_EXPORTER_OTLP_ENDPOINT, or LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY";
+    Ok((case, home.endpoint().unwrap_or(Err(unnamed.into())).map_err(Error::Usage)?))
+}
+
+fn sound(row: &Row) -> Result<&Row, Error> {
+    if row.entries().any(|entry| entry.is_damaged()) {
+        return Err(Error::Usage(
+            "a damaged entry was met, and nothing from there on was sent; run `callseal verify`".into(),
+        ));
+    }
+    Ok(row)
+}
+
+fn send(endpoint: &Endpoint, batch: &mut Batch, next_step: &str) -> Result<(), Error> {
+    endpoint
+        .send(&endpoint.encode(batch.take()), &PAUSES)
+        .map_err(|refusal| Error::Remote(format!("{}. {next_step}", refusal.message)))
+}
