@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::error::Error as StdError;
+use std::path::PathBuf;
 
 use serde::Serialize;
 use uuid::Uuid;
@@ -33,6 +34,7 @@ pub struct ToolCall {
     pub(crate) agent: Option<String>,
     pub(crate) end_user: Option<String>,
     pub(crate) labels: BTreeMap<String, String>,
+    pub(crate) cwd: Option<PathBuf>,
     pub(crate) trace_id: Option<TraceId>,
     pub(crate) parent: Option<TraceParent>,
 }
@@ -49,6 +51,7 @@ impl ToolCall {
             agent: None,
             end_user: None,
             labels: BTreeMap::new(),
+            cwd: None,
             trace_id: None,
             parent: None,
         }
@@ -83,6 +86,12 @@ impl ToolCall {
     pub fn label(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.labels.insert(name.into(), value.into());
         self
+    }
+
+    /// Sets the folder that the tool's relative paths count from, if it is not this process's.
+    pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
+        let folder = folder.into();
+        Self { cwd: Some(std::path::absolute(&folder).unwrap_or(folder)), ..self }
     }
 
     /// Makes the call a child of `parent`.

@@ -45,7 +45,10 @@ pub fn examine(dir: &Path, policy: Option<&Path>, home: &Home) -> Vec<Check> {
     let mut checks = match &probe {
         Ok(probe) => vec![key(probe, home), ledger(probe), known_head(probe, home)],
         Err(Error::NoLedger(dir)) => {
-            vec![check("ledger", Level::Warn, format!("none at {} yet; the first call starts one", dir.display()))]
+            vec![
+                key_to_come(home),
+                check("ledger", Level::Warn, format!("none at {} yet; the first call starts one", dir.display())),
+            ]
         }
         Err(error @ (Error::Key(_) | Error::Breached { breach: Breach::KeyLost(_), .. })) => {
             vec![check("key", Level::Fail, error)]
@@ -53,11 +56,13 @@ pub fn examine(dir: &Path, policy: Option<&Path>, home: &Home) -> Vec<Check> {
         Err(error) => vec![check("ledger", Level::Fail, error)],
     };
     checks.push(match policy.map(|path| (path, Policy::load(path))) {
-        None => check("policy", Level::Ok, "none is named; name one with --policy or CALLSEAL_POLICY"),
+        None => {
+            check("policy", Level::Ok, "none is named, so only callseal's own files are guarded; try --policy coding")
+        }
         Some((path, Ok(policy))) => check(
             "policy",
             Level::Ok,
-            format!("{}: {}", path.display(), count(policy.rule_count() as u64, "rule", "rules")),
+            format!("{}: {}", path.display(), count(policy.rules().count() as u64, "rule", "rules")),
         ),
         Some((_, Err(error))) => {
             check("policy", Level::Fail, format!("every call is refused until this is mended: {error}"))
@@ -71,17 +76,30 @@ pub fn examine(dir: &Path, policy: Option<&Path>, home: &Home) -> Vec<Check> {
     checks
 }
 
+fn key_to_come(home: &Home) -> Check {
+    match home.keys.try_out() {
+        Ok((provider, None)) => check("key", Level::Ok, format!("a new ledger gets {}", protection(&provider))),
+        Ok((provider, Some(why))) => {
+            check("key", Level::Warn, format!("a new ledger gets a {provider} key, because {why}"))
+        }
+        Err(error) => check("key", Level::Fail, format!("no ledger can be started: {error}")),
+    }
+}
+
 fn key(probe: &Probe, home: &Home) -> Check {
     use std::os::unix::fs::PermissionsExt;
 
     let key = &probe.end.context.key;
-    match home.keys.stored(key.id) {
-        Some((_, file)) if file.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o077 != 0) => check(
+    let is_open = |file: &std::path::PathBuf| {
+        file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o077 != 0)
+    };
+    match home.keys.stored(key.id).map(|(_, file)| file).into_iter().chain(home.key_places()).find(is_open) {
+        Some(file) => check(
             "key",
             Level::Warn,
             format!("other users may read it: run `chmod 600 {}`, then `callseal key rotate`", file.display()),
         ),
-        _ => check("key", Level::Ok, format!("{} is {}", key.id, protection(&key.provider))),
+        None => check("key", Level::Ok, format!("{} is {}", key.id, protection(&key.provider))),
     }
 }
 
@@ -113,9 +131,7 @@ fn known_head(probe: &Probe, home: &Home) -> Check {
 
 fn exporter(mode: Option<Mode>, home: &Home) -> Check {
     let (level, message) = match home.endpoint() {
-        None => {
-            (Level::Ok, "none is named; set OTEL_EXPORTER_OTLP_ENDPOINT, or Langfuse's keys, to send spans".to_owned())
-        }
+        None => (Level::Ok, crate::trace::Endpoint::UNNAMED.to_owned()),
         Some(_) if mode == Some(Mode::Airgap) => (Level::Ok, "off, because the case may make no connection".to_owned()),
         Some(endpoint) => match endpoint.and_then(|endpoint| endpoint.probe().map(|()| endpoint)) {
             Ok(endpoint) => (Level::Ok, format!("{} takes spans", endpoint.shown())),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::entry::Prefix;
 use crate::error::{During, Error};
 use crate::key::{KeyFile, KeyProvider, Keyring, Provider, Tpm};
+use crate::redact::Redactor;
 use crate::settings::{Settings, path_variable};
 #[cfg(feature = "otel")]
 use crate::trace::Endpoint;
@@ -28,6 +29,7 @@ pub struct Home {
     config: Option<PathBuf>,
     pub(crate) settings: Settings,
     pub(crate) keys: Keyring,
+    key_files: Vec<PathBuf>,
     /// The span that this process was started under.
     pub(crate) parent: Option<TraceParent>,
     #[cfg(feature = "otel")]
@@ -69,7 +71,7 @@ impl Home {
     }
 
     /// The page of `entry`'s trace, if the settings name a dashboard.
-    pub fn trace_link(&self, entry: &Prefix) -> Option<String> {
+    pub fn trace_link(&self, entry: &Prefix) -> Result<Option<String>, Error> {
         self.settings.trace.link_to(entry)
     }
 
@@ -91,6 +93,25 @@ impl Home {
     pub fn default_policy(&self) -> Option<PathBuf> {
         let beside = || Some(self.config.as_ref()?.join("policy.toml")).filter(|path| path.symlink_metadata().is_ok());
         self.settings.policy.clone().or_else(beside)
+    }
+
+    /// What counts as a secret here: the built-in shapes, the settings' additions, and this process's variables.
+    pub fn redactor(&self) -> Result<Redactor, Error> {
+        Redactor::new(&self.settings.redact)
+    }
+
+    pub(crate) fn key_places(&self) -> Vec<PathBuf> {
+        self.folder("keys")
+            .into_iter()
+            .chain(self.key_files.clone())
+            .chain(self.settings.key.gpg_passphrase_file.clone())
+            .collect()
+    }
+
+    /// The settings and the policy that the next call would be ruled by, whether or not they exist yet.
+    pub(crate) fn setting_places(&self) -> Vec<PathBuf> {
+        let beside = self.config.iter().flat_map(|dir| [dir.join("settings.toml"), dir.join("policy.toml")]);
+        beside.chain(self.settings.policy.clone().filter(|named| crate::policy::preset(named).is_none())).collect()
     }
 
     pub(crate) fn for_reading(&self) -> Self {
@@ -133,6 +154,7 @@ impl Home {
         }
         home.keys = Keyring::new(home.folder("keys"), home.settings.key.clone(), tpm);
         let key_files = if key_files.is_empty() { &named_keys } else { key_files };
+        home.key_files = key_files.to_vec();
         key_files.iter().try_fold(home, |home, file| Ok(home.with_key(KeyFile::new(file)?)))
     }
 }

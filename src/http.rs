@@ -32,6 +32,6 @@ pub(crate) fn shown(url: &str) -> String {
     let url = url.split(['?', '#']).next().unwrap_or_default();
     match url.split_once("://") {
         Some((scheme, rest)) => format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default()),
-        None => url.to_owned(),
+        None => url.rsplit('@').next().unwrap_or_default().to_owned(),
     }
 }

@@ -32,7 +32,7 @@ pub mod limits;
 mod machine;
 mod output;
 mod paths;
-mod policy;
+pub mod policy;
 mod program;
 pub mod read;
 mod recorder;
@@ -55,6 +55,7 @@ pub use ledger::{Case, Started, Tip};
 pub use output::{Captured, Output, ProcessOutput};
 pub use policy::Policy;
 pub use recorder::{Ending, Health, OpenCall, Recorder, RecorderBuilder};
+pub use redact::Redactor;
 
 #[cfg(all(doctest, feature = "layer"))]
 #[doc = include_str!("../docs/library.md")]

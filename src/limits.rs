@@ -17,3 +17,9 @@ pub const MAX_DETAIL: usize = 256 << 10;
 
 /// The longest line that a reader accepts: the content, its details and the prefix.
 pub const MAX_LINE: usize = MAX_CONTENT + (4 << 20);
+
+/// The most levels of subshells, substitutions and blocks in a shell command. A deeper one counts as unparsed.
+pub const MAX_SHELL_NESTING: usize = 40;
+
+/// The most work that one ruling takes: about this many bytes of command, or 60,000 paths. Past it, the call is denied.
+pub const MAX_RULING_WORK: usize = MAX_CONTENT + (8 << 20);

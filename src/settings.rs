@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::key::Provider;
+use crate::redact::RedactSettings;
 use crate::trace::TraceSettings;
 use crate::{Error, toml_file};
 
@@ -16,6 +17,7 @@ pub(crate) struct Settings {
     pub segment_bytes: Option<u64>,
     pub key: KeySettings,
     pub trace: TraceSettings,
+    pub redact: RedactSettings,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -49,13 +51,6 @@ impl Settings {
         {
             *named = resolve(path, named);
         }
-        if let Some(setting) = settings.trace.lacks() {
-            return Err(Error::File {
-                path: path.to_owned(),
-                line: None,
-                problem: format!("this dashboard needs `{setting}` under [trace]; add it"),
-            });
-        }
         Ok(settings)
     }
 
@@ -79,9 +74,12 @@ impl Settings {
 }
 
 fn resolve(settings: &Path, named: &Path) -> PathBuf {
-    match (named.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => settings.with_file_name("").join(named),
+    let untilded = named.to_str().and_then(|named| crate::paths::without_tilde(named, std::env::home_dir().as_deref()));
+    // A preset's name is no file.
+    if crate::policy::preset(named).is_some() {
+        named.to_owned()
+    } else {
+        untilded.map_or_else(|| settings.with_file_name("").join(named), Into::into)
     }
 }
 

@@ -37,7 +37,7 @@ pub(crate) fn fault(text: &str, path: &Path, offset: Option<usize>, problem: Str
 }
 
 /// serde says "unknown field `x`, expected one of `a`, `b`"; this picks the likeliest.
-fn with_suggestion(message: &str) -> String {
+pub(crate) fn with_suggestion(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let Some(typed) = quoted.next().filter(|_| message.starts_with("unknown ")) else {
         return message.to_owned();

@@ -2,6 +2,7 @@
 
 mod calls;
 mod extras;
+mod rules;
 mod scale;
 mod support;
 #[cfg(feature = "tpm")]
@@ -17,8 +18,14 @@ fn main() {
         }
         _ => {}
     }
-    let sections: &[(&str, fn())] =
-        &[("calls", calls::run), ("scale", scale::run), ("keys", extras::keys), ("tracing", extras::tracing)];
+    let sections: &[(&str, fn())] = &[
+        ("calls", calls::run),
+        ("scale", scale::run),
+        ("redaction", rules::redaction),
+        ("policy", rules::policy),
+        ("keys", extras::keys),
+        ("tracing", extras::tracing),
+    ];
     for (name, run) in sections.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
         println!("\n== {name}");
         run();

@@ -46,7 +46,9 @@ words! {
     Effect {
         /// The call runs.
         Allow = "allow",
-        /// The call does not run.
+        /// The call runs if its approver says so.
+ Ask = "ask",
+ /// The call does not run.
         Deny = "deny",
     }
 }
@@ -62,5 +64,27 @@ words! {
         Airgap = "airgap",
         /// On both kinds.
         Dual = "dual",
+    }
+}
+
+words! {
+    /// What came of asking about a call.
+    Approval {
+        /// The approver let it run.
+        Approved = "approved",
+        /// The approver stopped it.
+        Refused = "refused",
+        /// There was no approver, or the wait ended first.
+        Unanswered = "unanswered",
+    }
+}
+
+words! {
+    /// Why the rules could not see all that a command would do.
+    Unread {
+        /// It is not valid shell.
+        Unparsed = "unparsed",
+        /// Its program, or code that it runs, is known only at run time.
+        Dynamic = "dynamic",
     }
 }

@@ -45,6 +45,8 @@ pub(crate) struct Draft {
     pub prefix: Prefix,
     /// The ledger that `call_seq` counts in. In a successor the number would name another call.
     pub call_ledger: Option<uuid::Uuid>,
+    /// Drafts the `policy` entry that must come first, should the ledger lack it.
+    pub policy_entry: Option<Box<dyn FnOnce() -> Draft + Send>>,
     body: Vec<u8>,
     /// The prefix as JSON, with zeros where its place in the chain goes.
     template: Vec<u8>,
@@ -79,7 +81,7 @@ impl Draft {
             body_hash,
             ..Prefix::default()
         };
-        Self { prefix, call_ledger: None, body, template: Vec::new() }
+        Self { prefix, call_ledger: None, policy_entry: None, body, template: Vec::new() }
     }
 
     pub fn body(&self) -> &[u8] {

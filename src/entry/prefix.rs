@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use smol_str::SmolStr;
 use uuid::Uuid;
 
-use super::{Effect, EventType, Hash, Hex, KeyId, Mode, Outcome, SpanId, TraceId};
+use super::{Approval, Effect, EventType, Hash, Hex, KeyId, Mode, Outcome, SpanId, TraceId, Unread};
 
 /// An entry without its MAC and body. Members are written in this order.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -48,9 +48,18 @@ pub struct Prefix {
     /// The rule behind the ruling.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule_id: Option<SmolStr>,
-    /// BLAKE3 of the policy's text.
+    /// BLAKE3 of the policy's text, and then of its presets'.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policy_digest: Option<Hash>,
+    /// What came of asking, if the ruling was `ask`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// Whether the call ran in spite of its ruling, because the policy was a shadow.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shadow: bool,
+    /// Whether a command in the call could not be followed to the end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unread: Option<Unread>,
     /// How the call ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,

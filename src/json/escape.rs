@@ -63,6 +63,7 @@ fn code_unit(raw: &[u8]) -> Option<u16> {
 }
 
 /// Turns rising offsets in the unescaped text into offsets in the escaped text.
+#[derive(Clone)]
 pub(crate) struct RawOffsets<'a> {
     raw: &'a [u8],
     raw_at: usize,

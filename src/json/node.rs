@@ -33,11 +33,16 @@ impl<'a> Str<'a> {
 impl<'a> Node<'a> {
     /// The tree of `text`, which must be valid JSON.
     pub fn of(text: &'a str) -> Self {
-        Self::with_depth(text, MAX_NESTING)
+        Parser { text, at: 0 }.value(MAX_NESTING)
     }
 
-    pub fn with_depth(text: &'a str, levels: usize) -> Self {
-        Parser { text, at: 0 }.value(levels)
+    /// A string's text, or a scalar as it is written.
+    pub fn text(&self) -> Option<Cow<'a, str>> {
+        match self {
+            Self::String(text) => Some(text.text()),
+            Self::Scalar(text) => Some(Cow::Borrowed(text)),
+            _ => None,
+        }
     }
 }
 

@@ -25,6 +25,7 @@ pub(crate) struct Keyring {
     tpm: Tpm,
     answers: Answers,
     remembers_failures: bool,
+    is_trial: bool,
 }
 
 impl Keyring {
@@ -108,9 +109,23 @@ impl Keyring {
             (NewKey::Best, None, None) => self.generate_best(ledger_id)?,
         };
         self.check_allowed(&key.provider)?;
+        if let (NewKey::Best, Some(asked @ (Provider::Tpm | Provider::Gpg))) = (choice, self.settings.provider)
+            && key.provider == Provider::Software.as_str()
+        {
+            return Err(Error::Usage(format!(
+                "a {asked} key is asked for, and a key file is named as well; drop one of the two"
+            )));
+        }
         let key = Arc::new(key);
         self.answers.lock().unwrap_or_else(PoisonError::into_inner).push(((ledger_id, key.id), Ok(key.clone())));
         Ok((key, passed_over))
+    }
+
+    /// Makes the key that a new ledger would get, keeps nothing, and gives its provider.
+    #[cfg(feature = "cli")]
+    pub fn try_out(&self) -> Result<(String, Option<KeyError>), Error> {
+        let (key, passed_over) = Self { is_trial: true, ..self.for_reading() }.create(Uuid::nil(), &NewKey::Best)?;
+        Ok((key.provider.to_string(), passed_over))
     }
 
     pub fn check_allowed(&self, provider: &str) -> Result<(), Error> {
@@ -149,8 +164,10 @@ impl Keyring {
             Provider::Tpm => boxed(TpmKey::generate(self.tpm)),
         };
         let key = LedgerKey::derive(&*root, ledger_id)?;
-        disk::create_dirs(folder)?;
-        disk::replace(&self.file(provider, key.id).expect("there is a folder"), &saved)?;
+        if !self.is_trial {
+            disk::create_dirs(folder)?;
+            disk::replace(&self.file(provider, key.id).expect("there is a folder"), &saved)?;
+        }
         Ok(key)
     }
 }

@@ -1,20 +1,22 @@
 //! Commits a batch of drafts: lock, chain, sign, write, sync, read back, note the head.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use nix::fcntl::AtFlags;
 use nix::sys::stat::fstatat;
+use uuid::Uuid;
 
 use super::catch_up::{CatchUp, End};
 use super::lock::Lock;
 use super::segments::{ACTIVE, closed_name};
 use super::start::{self, Newborn};
 use super::{Context, HeadStatus, Heads, Latest, Opening, Snapshot, Started, Tip, recovery};
-use crate::entry::{Draft, EventType, Flaw, Line, Predecessor};
+use crate::entry::{Draft, EventType, Flaw, Hash, Line, Predecessor};
 use crate::error::{Breach, During, Error, if_present};
-use crate::key::{NewKey, rotation_message};
+use crate::key::{KeyError, NewKey, rotation_message};
 use crate::{Home, disk, machine, paths};
 
 const DEFAULT_SEGMENT_BYTES: u64 = 64 << 20;
@@ -32,6 +34,8 @@ pub(crate) struct Writer {
     active: Option<Active>,
     head_missing: bool,
     buffer: Vec<u8>,
+    /// Policies that are known to be in a ledger.
+    policies: HashSet<(Uuid, Hash)>,
 }
 
 struct Active {
@@ -54,7 +58,12 @@ impl Writer {
         disk::create_dirs(&dir)?;
         let mut heads = Heads::new(&home, &dir);
         // Unlocking a key may wait for a person, which must not hold up other writers.
-        HeadStatus::of(heads.at_path(), None, &home.keys);
+        if let HeadStatus::Unchecked(_, error @ KeyError::Unavailable(_)) =
+            HeadStatus::of(heads.at_path(), None, &home.keys)
+            && !opening.replace
+        {
+            return Err(error.into());
+        }
 
         let _lock = Lock::exclusive(&dir).during("lock", &dir)?;
         let mut snapshot = Snapshot::under_lock(&dir)?;
@@ -74,8 +83,18 @@ impl Writer {
             CatchUp { snapshot: &snapshot, keys: &home.keys, head: &head, remembered: None }.run(first.as_ref())?;
         opening.check(&end.context, &dir)?;
         let (active_path, context, tip) = (dir.join(ACTIVE), end.context.clone(), end.tip);
-        let mut writer =
-            Self { dir, active_path, home, heads, context, tip, active: None, head_missing: false, buffer: Vec::new() };
+        let mut writer = Self {
+            dir,
+            active_path,
+            home,
+            heads,
+            context,
+            tip,
+            active: None,
+            head_missing: false,
+            buffer: Vec::new(),
+            policies: HashSet::new(),
+        };
         writer.active = Some(writer.resume(&snapshot, head, end)?);
         Ok((writer, started))
     }
@@ -108,9 +127,28 @@ impl Writer {
     pub fn commit(&mut self, drafts: &mut [Draft]) -> Result<Vec<Tip>, Error> {
         let (_lock, mut active) = self.take_turn()?;
         self.home.keys.check_allowed(&self.context.key.provider)?;
+        drafts.iter_mut().try_for_each(|draft| self.record_policy(&mut active, draft))?;
         let tips = self.append(&mut active, drafts, 0)?;
         self.active = Some(active);
         Ok(tips)
+    }
+
+    /// Writes the text of the policy that `call` was ruled by, unless the ledger has it.
+    fn record_policy(&mut self, active: &mut Active, call: &mut Draft) -> Result<(), Error> {
+        let Some(digest) = call.prefix.policy_digest else { return Ok(()) };
+        let known = (self.context.case.ledger_id, digest);
+        if self.policies.contains(&known) {
+            return Ok(());
+        }
+        let snapshot = Snapshot::under_lock(&self.dir)?;
+        let mut recorded = snapshot.standing(self.context.latest.policy, |prefix| prefix.last_policy).flatten();
+        if !recorded.any(|(_, line)| line.prefix.policy_digest == Some(digest))
+            && let Some(draft) = call.policy_entry.take()
+        {
+            self.append(active, &mut [draft()], 0)?;
+        }
+        self.policies.insert(known);
+        Ok(())
     }
 
     /// Hands the ledger to a new key, by an entry that the old key seals and signs.

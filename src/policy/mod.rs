@@ -1,64 +1,90 @@
-//! The rules that decide whether a call may run.
+//! The rules that decide whether a call may run. `docs/policy.md` describes the file.
 
+mod approval;
+mod argument;
+mod facts;
+mod gather;
+mod pattern;
+mod rule;
+mod ruling;
+mod scene;
+mod shell;
+mod source;
+
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
-use globset::{GlobBuilder, GlobMatcher};
-use serde::Deserialize;
+pub(crate) use approval::Approver;
+pub use approval::{Answer, Question};
+pub use ruling::{Explanation, Ruling};
+pub use scene::Scene;
 use toml::Spanned;
 
+use self::pattern::Place;
+use self::rule::{PathTest, Rule};
+use self::source::PolicyText;
 use crate::entry::{Effect, Hash};
-use crate::{Error, ToolCall, toml_file};
+use crate::{Error, paths, toml_file};
 
-/// A set of rules. The default has none, and allows every call.
+const PRESETS: [(&str, &str); 2] =
+    [("coding", include_str!("presets/coding.toml")), ("forensic", include_str!("presets/forensic.toml"))];
+
+/// A set of rules. The default has only those that are always on, which guard callseal's own files.
 ///
 /// ```
 /// let policy = callseal::Policy::parse(r#"
+///     extends = ["coding"]
+///
 ///     [[rule]]
-///     id = "no-deletes"
-///     effect = "deny"
-///     tool = "delete_*"
-/// "#)?;
+///     id = "large-refunds"
+///     effect = "ask"
+///     tool = "refund"
+///     argument = { path = "amount", above = 500 }
+/// "#)?
+/// .with_approver(|question| async move {
+///     // Show `question.shown_arguments` to a person here.
+///     callseal::policy::Answer::refused("night shift")
+/// });
 /// # Ok::<(), callseal::Error>(())
 /// ```
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Policy {
-    rules: Vec<(RuleText, GlobMatcher)>,
-    digest: Option<Hash>,
+    rules: Vec<Rule>,
+    /// Guards the file that the policy came from.
+    own_guard: Option<Rule>,
+    disabled: Vec<String>,
+    default: Option<Effect>,
+    unreadable: Option<Effect>,
+    shadow: bool,
+    pub(crate) text: Option<Arc<Text>>,
+    pub(crate) approver: Option<Approver>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct PolicyText {
-    #[serde(default)]
-    rule: Vec<RuleText>,
+/// The preset that `path` is the name of.
+pub(crate) fn preset(path: &Path) -> Option<&'static str> {
+    PRESETS.iter().map(|(name, _)| *name).find(|name| path.as_os_str() == *name)
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RuleText {
-    id: String,
-    effect: Effect,
-    tool: Spanned<String>,
-    reason: Option<String>,
-}
-
-/// What a policy says of one call.
-pub(crate) struct Ruling {
-    pub effect: Effect,
-    pub rule_id: Option<String>,
-    pub reason: String,
-}
-
-impl Ruling {
-    pub fn over_limit(reason: String) -> Self {
-        Self { effect: Effect::Deny, rule_id: Some("limits".into()), reason }
-    }
+/// What the ledger keeps of a policy: its own text and that of its presets, which releases may change.
+pub(crate) struct Text {
+    pub own: String,
+    pub presets: BTreeMap<&'static str, &'static str>,
+    pub digest: Hash,
 }
 
 impl Policy {
-    /// Reads a policy file.
+    /// Reads a policy file. A preset's name, such as `coding`, stands for a policy that only extends it.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::compile(&toml_file::read(path.as_ref())?, path.as_ref())
+        let path = path.as_ref();
+        if let Some(name) = preset(path) {
+            return Self::parse(&format!("extends = [\"{name}\"]\n"));
+        }
+        let mut policy = Self::compile(&toml_file::read(path)?, path)?;
+        let file = Place::exactly(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
+        policy.own_guard =
+            Some(scene::guard("protect-policy", scene::on(PathTest { writes: vec![file], ..PathTest::default() })));
+        Ok(policy)
     }
 
     /// Reads a policy from TOML text.
@@ -66,34 +92,89 @@ impl Policy {
         Self::compile(text, Path::new("policy"))
     }
 
+    /// Sends each call that an `ask` rule holds back to `approver`. With none, such calls are denied.
+    ///
+    /// [`Recorder::begin`](crate::Recorder::begin) blocks on the future, outside any runtime.
+    pub fn with_approver<F>(self, approver: impl Fn(Question) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Answer> + Send + 'static,
+    {
+        Self { approver: Some(Arc::new(move |question| Box::pin(approver(question)))), ..self }
+    }
+
+    /// Each rule's id and effect, presets first. Those that are always on are not among them.
+    pub fn rules(&self) -> impl Iterator<Item = (&str, Effect)> {
+        self.rules.iter().map(|rule| (rule.id.as_str(), rule.effect))
+    }
+
+    /// What happens to a call that no rule applies to.
+    pub fn default_effect(&self) -> Effect {
+        self.default.unwrap_or(Effect::Allow)
+    }
+
+    /// Whether it only records what it would have stopped.
+    pub fn is_shadow(&self) -> bool {
+        self.shadow
+    }
+
     fn compile(text: &str, path: &Path) -> Result<Self, Error> {
-        let compile = |rule: RuleText| match GlobBuilder::new(rule.tool.get_ref()).case_insensitive(true).build() {
-            Ok(glob) => Ok((rule, glob.compile_matcher())),
-            Err(error) => Err(toml_file::fault(text, path, Some(rule.tool.span().start), error.to_string())),
+        let source: PolicyText = toml_file::parse(text, path)?;
+        let fault = |at: std::ops::Range<usize>, problem: String| toml_file::fault(text, path, Some(at.start), problem);
+        let unknown = |what: &str, typed: &Spanned<String>, known: &mut dyn Iterator<Item = &str>| {
+            let known: Vec<_> = known.map(|name| format!("`{name}`")).collect();
+            fault(
+                typed.span(),
+                toml_file::with_suggestion(&format!(
+                    "unknown {what} `{}`, expected one of {}",
+                    typed.get_ref(),
+                    known.join(", ")
+                )),
+            )
         };
-        let rules =
-            toml_file::parse::<PolicyText>(text, path)?.rule.into_iter().map(compile).collect::<Result<_, _>>()?;
-        Ok(Self { rules, digest: Some(Hash::blake3(text.as_bytes())) })
-    }
-
-    /// How many rules it has.
-    pub fn rule_count(&self) -> usize {
-        self.rules.len()
-    }
-
-    pub(crate) fn digest(&self) -> Option<Hash> {
-        self.digest
-    }
-
-    pub(crate) fn rule(&self, call: &ToolCall) -> Ruling {
-        let matching = self.rules.iter().filter(|(_, tool)| tool.is_match(&call.tool)).map(|(rule, _)| rule);
-        let strongest = matching.rev().max_by_key(|rule| rule.effect);
-        Ruling {
-            effect: strongest.map_or(Effect::Allow, |rule| rule.effect),
-            rule_id: strongest.map(|rule| rule.id.clone()),
-            reason: strongest
-                .and_then(|rule| rule.reason.clone())
-                .unwrap_or_else(|| "this tool may not be called".into()),
+        let (mut texts, mut presets) = (Vec::new(), BTreeMap::new());
+        for name in &source.extends {
+            let preset = PRESETS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.get_ref()));
+            let &(name, preset) =
+                preset.ok_or_else(|| unknown("preset", name, &mut PRESETS.iter().map(|(name, _)| *name)))?;
+            if presets.insert(name, preset).is_none() {
+                texts.extend(toml_file::parse::<PolicyText>(preset, Path::new(name))?.rule);
+            }
         }
+        let (folder, home) = (paths::locate(path)?.with_file_name(""), std::env::home_dir());
+        let (mut rules, inherited) = (Vec::<Rule>::new(), texts.len());
+        for text in texts.into_iter().chain(source.rule) {
+            let span = text.span();
+            let rule =
+                text.into_inner().compile(&folder, home.as_deref()).map_err(|problem| fault(span.clone(), problem))?;
+            if rules.len() >= inherited
+                && rules.iter().map(|other| other.id.as_str()).chain(scene::GUARDS).any(|id| id == rule.id)
+            {
+                return Err(fault(span, format!("another rule has the id `{}`; choose a new one", rule.id)));
+            }
+            rules.push(rule);
+        }
+        let ids = || rules.iter().map(|rule| rule.id.as_str()).chain(scene::GUARDS);
+        if let Some(stray) = source.disable.iter().find(|id| ids().all(|known| known != id.get_ref())) {
+            return Err(unknown("rule", stray, &mut ids()));
+        }
+        let disabled: Vec<_> = source.disable.into_iter().map(Spanned::into_inner).collect();
+        rules.retain(|rule| !disabled.contains(&rule.id));
+        let digest = Hash::blake3([text].into_iter().chain(presets.values().copied()).collect::<String>().as_bytes());
+        let text = Some(Arc::new(Text { own: text.to_owned(), presets, digest }));
+        Ok(Self {
+            rules,
+            disabled,
+            default: source.default,
+            unreadable: source.unreadable,
+            shadow: source.shadow,
+            text,
+            ..Self::default()
+        })
+    }
+}
+
+impl std::fmt::Debug for Policy {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Policy").field("rules", &self.rules().collect::<Vec<_>>()).finish_non_exhaustive()
     }
 }

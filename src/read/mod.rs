@@ -11,12 +11,15 @@
 //! ```
 
 mod keys;
+mod replay;
 mod row;
+mod secret;
 
 use std::collections::HashMap;
 use std::path::Path;
 
 pub use keys::KeyRecord;
+pub use replay::{Change, Replayed};
 pub use row::{Entry, Integrity, Row};
 use uuid::Uuid;
 
@@ -110,10 +113,22 @@ impl Reader {
         } else {
             self.snapshot.seek(seq)?.ok_or_else(|| self.snapshot.damaged())?
         };
-        let (mut lines, mut open) = (self.snapshot.lines(from), HashMap::new());
+        let (mut lines, mut open, mut last) = (self.snapshot.lines(from), HashMap::new(), None::<Tip>);
         let mut next = move || {
             while let Some((_, bytes)) = lines.next()? {
+                if Line::is_cut_short(bytes) {
+                    break;
+                }
                 let entry = self.entry(bytes);
+                let before = last.replace(Tip { seq: entry.prefix.seq, hash: entry.hash });
+                if let Some(before) =
+                    before.filter(|before| before.hash != entry.prefix.prev_entry_hash && !entry.is_damaged())
+                {
+                    return Ok(Some(Row {
+                        entry: Entry::damage(gap(before.seq, entry.prefix.seq.saturating_sub(1))),
+                        result: None,
+                    }));
+                }
                 match (entry.prefix.call_seq, entry.prefix.event_type) {
                     _ if entry.is_damaged() => return Ok(Some(Row { entry, result: None })),
                     _ if entry.prefix.seq <= seq => {}

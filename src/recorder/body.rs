@@ -6,9 +6,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
 use super::ending::Content;
-use crate::json::push_json;
+use crate::json::{Node, push_json};
 use crate::limits::{MAX_CONTENT, MAX_DETAIL};
-use crate::redact::{Places, Redaction};
+use crate::redact::{Known, Places, Redaction};
 use crate::{Captured, Json, ProcessOutput};
 
 pub(super) enum Excess {
@@ -28,13 +28,10 @@ impl<'a> Body<'a> {
     }
 
     /// Writes all of `value`, or nothing.
-    pub fn whole(&mut self, name: &str, value: &Json, limit: usize) -> Result<(), Excess> {
-        if value.as_str().len() > limit {
-            return Err(Excess::Size);
-        }
+    pub fn whole(&mut self, name: &str, value: &Node<'_>, limit: usize) -> Result<(), Excess> {
         let before = self.out.len();
         let start = self.member(name);
-        let is_whole = self.redaction.json(&value.node(), name, self.out, start + limit, &mut self.places);
+        let is_whole = self.redaction.json(value, name, self.out, start + limit, &mut self.places);
         let excess = match self.out.len() - start > limit {
             true => Excess::Size,
             false if !is_whole => Excess::Depth,
@@ -46,7 +43,9 @@ impl<'a> Body<'a> {
 
     /// Writes up to [`MAX_DETAIL`] of `text`. Returns what was kept, and whether that is all of it.
     pub fn text(&mut self, name: &str, text: &str) -> (String, bool) {
-        let redacted = self.redaction.text(text, MAX_DETAIL, name, &mut self.places);
+        // A message may quote a secret from the members before it.
+        let known: Vec<_> = self.places.secrets.iter().chain(self.redaction.known).cloned().collect();
+        let redacted = self.redaction.knowing(&known).text(text, MAX_DETAIL, name, &mut self.places);
         self.member(name);
         let kept = push_start_of_text(self.out, &redacted, MAX_DETAIL);
         (redacted[..kept].to_owned(), kept == redacted.len() && text.len() <= MAX_DETAIL)
@@ -120,12 +119,13 @@ impl<'a> Body<'a> {
         stream.is_whole() && !is_cut && kept == redacted.len()
     }
 
-    /// Lists the places that were redacted.
-    pub fn end(mut self) {
+    /// Lists the places that were redacted, and returns the secrets that were met.
+    pub fn end(mut self) -> Vec<Known> {
         if !self.places.is_empty() {
             self.member("redacted");
             push_json(self.out, &self.places);
         }
+        self.places.secrets
     }
 
     /// Starts a member, and returns where its value goes.

@@ -12,7 +12,8 @@ use crate::entry::Mode;
 use crate::key::NewKey;
 use crate::ledger::{Opening, Queue, Writer};
 use crate::limits::MAX_NAME;
-use crate::redact::Redactor;
+use crate::policy::Scene;
+use crate::redact::RedactSettings;
 use crate::{Error, Home, text};
 
 /// Builds a [`Recorder`].
@@ -23,6 +24,7 @@ pub struct RecorderBuilder {
     default_home: fn() -> Result<Home, Error>,
     telemetry: telemetry::Options,
     opening: Opening,
+    redact: RedactSettings,
     segment_bytes: Option<u64>,
 }
 
@@ -40,6 +42,7 @@ impl RecorderBuilder {
             default_home,
             telemetry: telemetry::Options::default(),
             opening: Opening::default(),
+            redact: RedactSettings::default(),
             segment_bytes: None,
         }
     }
@@ -81,6 +84,18 @@ impl RecorderBuilder {
         self
     }
 
+    /// Also redacts the value of anything whose name ends in `name`, in any spelling.
+    pub fn redact_name(mut self, name: impl Into<String>) -> Self {
+        self.redact.names.push(name.into());
+        self
+    }
+
+    /// Also redacts whatever `regex` matches, or its first group if it has one.
+    pub fn redact_pattern(mut self, regex: impl Into<String>) -> Self {
+        self.redact.patterns.push(regex.into());
+        self
+    }
+
     /// Closes a segment once it holds this many bytes. The default is 64 MiB.
     pub fn segment_bytes(self, bytes: u64) -> Self {
         Self { segment_bytes: Some(bytes), ..self }
@@ -96,14 +111,22 @@ impl RecorderBuilder {
     pub fn open(self, dir: impl AsRef<Path>) -> Result<Recorder, Error> {
         let mut home = self.home.map_or_else(self.default_home, Ok)?;
         home.settings.segment_bytes = self.segment_bytes.or(home.settings.segment_bytes);
-        let redactor = Redactor::default();
+        home.settings.redact.names.extend(self.redact.names);
+        home.settings.redact.patterns.extend(self.redact.patterns);
+        let redactor = home.redactor()?;
         if let Some(case_id) = &self.opening.case_id
-            && (case_id.trim().is_empty() || case_id.len() > MAX_NAME || case_id.contains(text::is_active))
+            && (case_id.trim().is_empty()
+                || case_id.len() > MAX_NAME
+                || case_id.contains(text::is_active)
+                || !redactor.secrets_in(case_id.as_bytes()).is_empty())
         {
-            return Err(Error::Usage(format!("a case id is 1 to {MAX_NAME} bytes of printable text; choose another")));
+            return Err(Error::Usage(format!(
+                "a case id is 1 to {MAX_NAME} bytes of printable text, with no secret in it; choose another"
+            )));
         }
         let (writer, started) = Writer::open(dir.as_ref(), home.clone(), &self.opening)?;
         let (dir, origin) = (writer.dir().to_owned(), Origin::here(&redactor, writer.context()));
+        let scene = Scene::new(&dir, writer.context().case.mode, &home);
         let watch =
             Arc::new(Watch { telemetry: Telemetry::new(self.telemetry, &home), last_failure: Mutex::new(None) });
         let watching = watch.clone();
@@ -114,6 +137,6 @@ impl RecorderBuilder {
         };
         let queue = Queue::new(writer, Box::new(on_commit));
         let drain = Arc::new(DrainOnDrop(queue.clone()));
-        Ok(Recorder { core: Arc::new(Core { dir, home, started, watch, queue, redactor, origin }), drain })
+        Ok(Recorder { core: Arc::new(Core { dir, home, started, watch, queue, redactor, scene, origin }), drain })
     }
 }

@@ -1,5 +1,6 @@
 //! Turns calls and endings into redacted, hashed drafts, on the caller's thread.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use smol_str::{SmolStr, ToSmolStr};
@@ -7,14 +8,15 @@ use smol_str::{SmolStr, ToSmolStr};
 use super::body::{Body, Excess};
 use super::ending::Content;
 use super::{Core, Ending};
-use crate::entry::{Draft, Effect, EventType, Outcome, Prefix};
+use crate::entry::{Approval, Draft, Effect, EventType, Outcome, Prefix};
+use crate::json::Node;
 use crate::ledger::Context;
 use crate::limits::{MAX_CONTENT, MAX_DETAIL, MAX_NESTING};
 use crate::machine::{self, UNKNOWN};
-use crate::policy::{Policy, Ruling};
-use crate::redact::{Redaction, Redactor};
+use crate::policy::{self, Answer, Ruling};
+use crate::redact::{Known, Redaction, Redactor};
 use crate::trace::TraceParent;
-use crate::{Receipt, ToolCall};
+use crate::{Json, Receipt, ToolCall};
 
 /// Who records, and where: the same on every call of a process.
 pub(super) struct Origin {
@@ -41,28 +43,52 @@ impl Origin {
     }
 }
 
+/// What has been decided about a call before it is drafted.
+pub(super) struct Ruled {
+    pub ruling: Ruling,
+    pub answer: Answer,
+    pub policy: Option<Arc<policy::Text>>,
+    pub parent: Option<TraceParent>,
+}
+
+pub(super) struct DraftedCall {
+    pub draft: Draft,
+    /// Why it is denied, redacted.
+    pub reason: String,
+    /// The secrets in its arguments, which its result may repeat.
+    pub secrets: Vec<Known>,
+}
+
 impl Core {
-    /// The `tool_call` entry, and the redacted reason for its ruling.
     pub(super) fn draft_call(
-        &self,
+        self: &Arc<Self>,
         call: &ToolCall,
-        policy: &Policy,
-        parent: Option<TraceParent>,
+        arguments: &Node<'_>,
+        ruled: Ruled,
         context: &Context,
-    ) -> (Draft, String) {
+    ) -> DraftedCall {
+        let Ruled { mut ruling, answer, policy, parent } = ruled;
         let redaction = Redaction::new(&self.redactor, &context.key);
-        let mut ruling = policy.rule(call);
-        let mut reason = String::new();
+        let (mut reason, mut secrets, mut approval) = (String::new(), Vec::new(), None);
         let mut draft = Draft::new(EventType::ToolCall, call.arguments.as_str().len().min(MAX_CONTENT), |out| {
             let mut body = Body::new(out, redaction);
-            if let Err(excess) = write_call(&mut body, call) {
+            if let Err(excess) = write_call(&mut body, call, arguments) {
                 // The attempt is still recorded, without the part that is too much.
                 ruling = Ruling::over_limit(excess);
             }
-            if ruling.effect == Effect::Deny {
-                reason = body.text("reason", &ruling.reason).0;
+            approval = (ruling.effect == Effect::Ask && !ruling.shadow).then_some(answer.approval);
+            let answered = match approval {
+                Some(Approval::Refused) => ". The approver refused",
+                Some(Approval::Unanswered) => ". Nobody was there to approve it",
+                _ => "",
+            };
+            if ruling.effect != Effect::Allow {
+                reason = body.text("reason", &format!("{}{answered}", ruling.reason)).0;
             }
-            body.end();
+            if let Some(approver) = answer.by.filter(|_| approval.is_some()) {
+                body.text("approver", &approver);
+            }
+            secrets = body.end();
         });
 
         let name = |text: &Option<String>| text.as_deref().map(|text| redaction.name(text));
@@ -71,8 +97,10 @@ impl Core {
         prefix.call_id = name(&call.id).or_else(|| Some(prefix.entry_id.to_smolstr()));
         (prefix.tool, prefix.agent) = (Some(redaction.name(&call.tool)), name(&call.agent));
         (prefix.ruling, prefix.rule_id, prefix.policy_digest) =
-            (Some(ruling.effect), name(&ruling.rule_id), policy.digest());
-        prefix.outcome = (ruling.effect == Effect::Deny).then_some(Outcome::Denied);
+            (Some(ruling.effect), name(&ruling.rule_id), policy.as_ref().map(|text| text.digest));
+        (prefix.approval, prefix.shadow, prefix.unread) = (approval, ruling.shadow, ruling.unread);
+        let may_run = ruling.effect == Effect::Allow || ruling.shadow || approval == Some(Approval::Approved);
+        prefix.outcome = (!may_run).then_some(Outcome::Denied);
         prefix.trace_id = parent.map(|parent| parent.trace_id).or(call.trace_id).or(prefix.trace_id);
         prefix.parent_span_id = parent.map(|parent| parent.span_id);
         (prefix.actor, prefix.host) = (Some(origin.actor.clone()), Some(origin.host.clone()));
@@ -81,13 +109,34 @@ impl Core {
         (prefix.sandbox_version, prefix.rootfs_sha256) =
             (Some(origin.sandbox_version.clone()), Some(origin.rootfs_sha256.clone()));
         context.bind(&mut draft, false);
-        (draft, reason)
+        draft.policy_entry = policy.map(|text| {
+            let (core, context) = (self.clone(), context.clone());
+            Box::new(move || core.draft_policy(&text, &context)) as _
+        });
+        DraftedCall { draft, reason, secrets }
+    }
+
+    fn draft_policy(&self, policy: &policy::Text, context: &Context) -> Draft {
+        let mut draft = Draft::new(EventType::Policy, policy.own.len(), |out| {
+            let mut body = Body::new(out, Redaction::new(&self.redactor, &context.key));
+            let texts = Json::from(serde_json::json!([policy.own, policy.presets]));
+            if let Node::Array(texts) = texts.node() {
+                ["text", "presets"]
+                    .into_iter()
+                    .zip(&texts)
+                    .for_each(|(name, text)| drop(body.whole(name, text, MAX_CONTENT)));
+            }
+            body.end();
+        });
+        draft.prefix.policy_digest = Some(policy.digest);
+        draft
     }
 
     pub(super) fn draft_result(
         &self,
         call: &Prefix,
         receipt: &Receipt,
+        mut known: Vec<Known>,
         ending: Ending<'_>,
         duration: Duration,
     ) -> Draft {
@@ -98,13 +147,22 @@ impl Core {
             Some(Content::Process(process)) => process.stdout.bytes().len(),
             None => 0,
         };
-        let mut whole = true;
-        let mut draft = Draft::new(EventType::ToolResult, size.min(MAX_CONTENT), |out| {
-            let mut body = Body::new(out, redaction);
-            whole &= ending.content.is_none_or(|content| body.result(content));
-            whole &= ending.error.is_none_or(|error| body.text("error", &error).1);
-            body.end();
-        });
+        let write = |known: &[Known]| {
+            let (mut whole, mut secrets) = (true, Vec::new());
+            let draft = Draft::new(EventType::ToolResult, size.min(MAX_CONTENT), |out| {
+                let mut body = Body::new(out, redaction.knowing(known));
+                whole &= ending.content.is_none_or(|content| body.result(content));
+                whole &= ending.error.as_ref().is_none_or(|error| body.text("error", error).1);
+                secrets = body.end();
+            });
+            (draft, whole, secrets)
+        };
+        let (mut draft, mut whole, secrets) = write(&known);
+        // A secret that one part gives away may stand bare in another.
+        if secrets.iter().any(|(secret, _)| memchr::memmem::find(draft.body(), secret).is_some()) {
+            known.extend(secrets);
+            (draft, whole, _) = write(&known);
+        }
 
         let prefix = &mut draft.prefix;
         (prefix.session_id, prefix.call_id, prefix.call_seq, prefix.tool) =
@@ -124,16 +182,20 @@ impl Core {
 }
 
 /// Writes the call's content, or says which limit it is past.
-fn write_call(body: &mut Body<'_>, call: &ToolCall) -> Result<(), String> {
+fn write_call(body: &mut Body<'_>, call: &ToolCall, arguments: &Node<'_>) -> Result<(), String> {
     if let Some(end_user) = &call.end_user {
         body.text("end_user", end_user);
     }
+    if let Some(cwd) = &call.cwd {
+        body.text("cwd", &cwd.to_string_lossy());
+    }
     if !call.labels.is_empty() {
-        let labels = crate::Json::of(&call.labels).expect("labels are strings");
-        body.whole("labels", &labels, MAX_DETAIL)
+        let labels = Json::of(&call.labels).expect("labels are strings");
+        body.whole("labels", &labels.node(), MAX_DETAIL)
             .map_err(|_| format!("its labels are over {} KiB; send fewer", MAX_DETAIL >> 10))?;
     }
-    body.whole("arguments", &call.arguments, MAX_CONTENT).map_err(|excess| match excess {
+    let written = if call.is_oversized() { Err(Excess::Size) } else { body.whole("arguments", arguments, MAX_CONTENT) };
+    written.map_err(|excess| match excess {
         Excess::Size => format!(
             "its arguments ({} bytes) are over the {} MiB that can be recorded whole; pass large data as a file",
             call.arguments.as_str().len(),
@@ -141,4 +203,15 @@ fn write_call(body: &mut Body<'_>, call: &ToolCall) -> Result<(), String> {
         ),
         Excess::Depth => format!("its arguments nest deeper than {MAX_NESTING} levels; flatten them"),
     })
+}
+
+impl ToolCall {
+    fn is_oversized(&self) -> bool {
+        self.arguments.as_str().len() > MAX_CONTENT
+    }
+
+    /// The arguments to rule on and record. Oversized ones are refused without being read.
+    pub(super) fn readable_arguments(&self) -> Node<'_> {
+        if self.is_oversized() { Node::Scalar("null") } else { self.arguments.node() }
+    }
 }

@@ -1,5 +1,6 @@
 //! The two steps that every front end takes: begin a call, and finish it.
 
+mod asking;
 mod body;
 mod builder;
 mod drafts;
@@ -19,13 +20,15 @@ pub use ending::Ending;
 pub use health::Health;
 pub use open_call::OpenCall;
 
-use self::drafts::Origin;
+use self::asking::Asking;
+use self::drafts::{DraftedCall, Origin, Ruled};
 use self::pending::{DrainOnDrop, Pending};
 use self::telemetry::Telemetry;
-use crate::entry::{Draft, Outcome, Prefix};
+use crate::entry::{Draft, Effect, Outcome, Prefix};
+use crate::json::Node;
 use crate::key::NewKey;
 use crate::ledger::{Case, Context, Opening, Queue, Started, Tip, Writer};
-use crate::policy::Policy;
+use crate::policy::{Answer, Approver, Policy, Scene};
 use crate::read::{Entry, Integrity, Row};
 use crate::redact::Redactor;
 use crate::trace::TraceParent;
@@ -64,7 +67,16 @@ struct Core {
     watch: Arc<Watch>,
     queue: Arc<Queue>,
     redactor: Redactor,
+    scene: Scene,
     origin: Origin,
+}
+
+type Begun = Pending<Result<OpenCall, CallError>>;
+
+/// A call's entry is queued at once, unless its approver must be asked first.
+enum Start {
+    Queued(Begun),
+    Asking(Box<Asking>, Approver),
 }
 
 /// What follows the commits.
@@ -86,33 +98,58 @@ impl Recorder {
 
     /// Rules on `call` and records it. The tool may run once this returns `Ok`, and not otherwise.
     pub fn begin(&self, call: &ToolCall, policy: &Policy) -> Result<OpenCall, CallError> {
-        let open = self.submit(call, policy, true).wait()?;
-        Ok(open.held_by(self.drain.clone(), true))
+        let begun = match self.start(call, policy, true) {
+            Start::Queued(begun) => begun,
+            Start::Asking(asking, approver) => pollster::block_on(asking.ask(approver)),
+        };
+        Ok(begun.wait()?.held_by(self.drain.clone(), true))
     }
 
     /// [`Recorder::begin`] without blocking, on any runtime.
     ///
-    /// The entry is queued at once. Dropping the future records the call as cancelled.
+    /// The entry is queued at once. Dropping the future records the call as cancelled, or as
+    /// denied if its approver has not answered yet.
     pub fn begin_async(
         &self,
         call: &ToolCall,
         policy: &Policy,
     ) -> impl Future<Output = Result<OpenCall, CallError>> + Send + use<> {
-        let pending = self.submit(call, policy, false);
+        let start = self.start(call, policy, false);
         async move {
-            let (open, drain) = pending.answer().await;
+            let begun = match start {
+                Start::Queued(begun) => begun,
+                Start::Asking(asking, approver) => asking.ask(approver).await,
+            };
+            let (open, drain) = begun.answer().await;
             Ok(open?.held_by(drain, false))
         }
     }
 
-    fn submit(&self, call: &ToolCall, policy: &Policy, may_block: bool) -> Pending<Result<OpenCall, CallError>> {
+    fn start(&self, call: &ToolCall, policy: &Policy, may_block: bool) -> Start {
         let ambient = || {
             TraceParent::current()
                 .or(self.core.home.parent)
                 .filter(|parent| call.trace_id.is_none_or(|id| id == parent.trace_id))
         };
-        let parent = call.parent.or_else(ambient);
-        let (draft, reason) = self.core.draft_call(call, policy, parent, &self.core.queue.context());
+        let arguments = call.readable_arguments();
+        let ruling = policy.rule_parsed(call, &arguments, &self.core.scene);
+        let approver = policy.approver.as_ref().filter(|_| ruling.effect == Effect::Ask && !ruling.shadow);
+        let ruled = Ruled {
+            ruling,
+            answer: Answer::unanswered(),
+            policy: policy.text.clone(),
+            parent: call.parent.or_else(ambient),
+        };
+        match approver {
+            Some(approver) => Start::Asking(Box::new(Asking::new(self, call, ruled, may_block)), approver.clone()),
+            None => Start::Queued(self.submit(call, &arguments, ruled, may_block)),
+        }
+    }
+
+    fn submit(&self, call: &ToolCall, arguments: &Node<'_>, ruled: Ruled, may_block: bool) -> Begun {
+        let parent = ruled.parent;
+        let DraftedCall { draft, reason, secrets } =
+            self.core.draft_call(call, arguments, ruled, &self.core.queue.context());
         let sampled = self
             .core
             .watch
@@ -123,7 +160,7 @@ impl Recorder {
             let (entry, receipt) = core.durable(draft, committed.map_err(CallError::NotRecorded)?, sampled, context);
             let row = Box::new(Row { entry, result: None });
             if row.outcome() != Some(Outcome::Denied) {
-                return Ok(OpenCall::new(core, row, receipt));
+                return Ok(OpenCall::new(core, row, receipt, secrets));
             }
             let rule_id = row.entry.prefix.rule_id.as_deref().unwrap_or_default().to_owned();
             core.watch.telemetry.call_ended(row, &receipt, context);

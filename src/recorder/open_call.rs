@@ -8,6 +8,7 @@ use super::{Core, Ending};
 use crate::entry::Draft;
 use crate::ledger::{Context, Job, Tip};
 use crate::read::Row;
+use crate::redact::Known;
 use crate::{Error, Receipt};
 
 /// Proof that a call is durable, and the only way to record its outcome.
@@ -19,6 +20,7 @@ pub struct OpenCall {
     /// The `tool_call` entry; gone once the outcome is queued.
     call: Option<Box<Row>>,
     receipt: Receipt,
+    secrets: Vec<Known>,
     started: Instant,
     may_block: bool,
     /// `None` until the caller has taken the call from the queue.
@@ -26,8 +28,8 @@ pub struct OpenCall {
 }
 
 impl OpenCall {
-    pub(super) fn new(core: Arc<Core>, call: Box<Row>, receipt: Receipt) -> Self {
-        Self { core, call: Some(call), receipt, started: Instant::now(), may_block: false, drain: None }
+    pub(super) fn new(core: Arc<Core>, call: Box<Row>, receipt: Receipt, secrets: Vec<Known>) -> Self {
+        Self { core, call: Some(call), receipt, secrets, started: Instant::now(), may_block: false, drain: None }
     }
 
     pub(super) fn held_by(mut self, drain: Arc<DrainOnDrop>, may_block: bool) -> Self {
@@ -58,7 +60,13 @@ impl OpenCall {
     ) -> (Draft, impl FnOnce(Draft, Result<Tip, Error>, &Context) -> Result<Receipt, Error> + use<>) {
         let (mut row, core, call) =
             (self.call.take().expect("a call is finished once"), self.core.clone(), self.receipt);
-        let draft = core.draft_result(&row.entry.prefix, &call, ending, self.started.elapsed());
+        let draft = core.draft_result(
+            &row.entry.prefix,
+            &call,
+            std::mem::take(&mut self.secrets),
+            ending,
+            self.started.elapsed(),
+        );
         (draft, move |draft, committed: Result<Tip, Error>, context: &Context| {
             let (result, receipt) = core.durable(draft, committed?, call.sampled, context);
             row.result = Some(result);

@@ -1,8 +1,13 @@
 //! Copies a JSON value with its secrets replaced, and every other token exactly as it came.
 
-use super::{Places, Redaction, names};
-use crate::json::{Node, Str, unescape};
+use std::ops::Range;
+
+use super::names::{self, Name};
+use super::{Places, Redaction, looks, push_marker, shapes};
+use crate::json::{Node, RawOffsets, Str, unescape};
 use crate::limits::MAX_NESTING;
+
+type Found = (Range<usize>, &'static str);
 
 enum Step<'a> {
     Member(Str<'a>),
@@ -31,21 +36,14 @@ impl Redaction<'_> {
 }
 
 impl<'a> Walk<'a> {
-    /// `named` is the kind of secret that an enclosing member's name gives away.
-    fn value(&mut self, value: &Node<'a>, named: Option<&'static str>) {
+    /// `named` is what an enclosing member's name says.
+    fn value(&mut self, value: &Node<'a>, named: Option<Name>) {
         match (value, named) {
-            (Node::Object(members), _) => self.each(*b"{}", members, |walk, _, (name, value)| {
-                walk.string(*name);
-                walk.out.push(b':');
-                walk.within(Step::Member(*name), value, names::secret_kind(&unescape(name.0.as_bytes())).or(named));
-            }),
-            (Node::Array(items), _) => {
-                self.each(*b"[]", items, |walk, index, item| walk.within(Step::Item(index), item, named))
-            }
-            (Node::String(text), Some(kind)) if !text.0.is_empty() => self.secret(kind, &unescape(text.0.as_bytes())),
-            (Node::String(text), _) => self.string(*text),
-            (Node::Scalar(text), Some(kind)) if !matches!(*text, "true" | "false" | "null") => {
-                self.secret(kind, text.as_bytes())
+            (Node::Object(members), _) => self.object(members, named),
+            (Node::Array(items), _) => self.array(items, named),
+            (Node::String(text), _) => self.string(*text, named, Vec::new()),
+            (Node::Scalar(text), Some(Name::Sure(_))) if !matches!(*text, "true" | "false" | "null") => {
+                self.string(Str(text), named, Vec::new())
             }
             (Node::Scalar(text), _) => self.out.extend_from_slice(text.as_bytes()),
             (Node::TooDeep, _) => {
@@ -55,7 +53,73 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn each<T>(&mut self, [open, close]: [u8; 2], items: &[T], write: impl Fn(&mut Self, usize, &T)) {
+    fn classify(&self, name: Str<'_>) -> Option<Name> {
+        names::classify(&unescape(name.0.as_bytes()), &self.redaction.redactor.names)
+    }
+
+    fn object(&mut self, members: &[(Str<'a>, Node<'a>)], named: Option<Name>) {
+        // `{"name": "DB_PASSWORD", "value": …}`
+        let label = members.iter().find_map(|(name, value)| match value {
+            Node::String(label) if ["name", "key"].iter().any(|usual| name.0.eq_ignore_ascii_case(usual)) => {
+                self.classify(*label)
+            }
+            _ => None,
+        });
+        self.each(*b"{}", members, |walk, _, (name, value)| {
+            walk.string(*name, None, Vec::new());
+            walk.out.push(b':');
+            let inherited = named.filter(|named| matches!(named, Name::Sure(_)));
+            let own = label.filter(|_| name.0.eq_ignore_ascii_case("value")).or_else(|| walk.classify(*name));
+            walk.path.push(Step::Member(*name));
+            walk.value(value, own.filter(|own| matches!(own, Name::Sure(_))).or(inherited).or(own));
+            walk.path.pop();
+        });
+    }
+
+    fn array(&mut self, items: &[Node<'a>], named: Option<Name>) {
+        let mut across = self.secrets_across(items).into_iter().peekable();
+        self.each(*b"[]", items, |walk, index, item| {
+            let found: Vec<_> =
+                std::iter::from_fn(|| across.next_if(|(item, _)| *item == index)).map(|(_, found)| found).collect();
+            walk.path.push(Step::Item(index));
+            match item {
+                Node::String(text) => walk.string(*text, named, found),
+                _ => walk.value(item, named),
+            }
+            walk.path.pop();
+        });
+    }
+
+    /// Secrets that only a neighbour gives away, as in `["--password", "x"]`, by item.
+    fn secrets_across(&self, items: &[Node<'a>]) -> Vec<(usize, Found)> {
+        let has_flag = items.iter().any(|item| matches!(item, Node::String(text) if text.0.starts_with('-')));
+        let is_pair = matches!(items, [Node::String(name), Node::String(_)] if self.classify(*name).is_some());
+        if !has_flag && !is_pair && !(3..=8).contains(&items.len()) {
+            return Vec::new();
+        }
+        let (mut line, mut starts) = (String::new(), Vec::new());
+        for (index, item) in items.iter().enumerate() {
+            let text = item.text().filter(|text| text.len() < 4096).unwrap_or_default();
+            // Quoted as a shell would need, so that a password with spaces is one value.
+            let quote = if text.contains(' ') && !text.contains('\'') { "'" } else { "" };
+            line.push_str(quote);
+            starts.push(line.len()..line.len() + text.len());
+            line.extend([&*text, quote, if is_pair && !has_flag && index == 0 { "=" } else { " " }]);
+        }
+        let mut found = self.redaction.redactor.secrets_in(line.as_bytes());
+        found.sort_by_key(|(range, _)| range.start);
+        let within_item = |(range, kind): Found| {
+            let index = starts.partition_point(|item| item.end <= range.start);
+            let item = starts.get(index).filter(|item| item.start <= range.start)?;
+            // A password that is a whole item may hold anything, even what would end it on a command line.
+            let is_whole = range.start == item.start && kind == "password" && !line[item.clone()].contains(' ');
+            let end = if is_whole { item.end } else { range.end.min(item.end) };
+            Some((index, (range.start - item.start..end - item.start, kind)))
+        };
+        found.into_iter().filter_map(within_item).collect()
+    }
+
+    fn each<T>(&mut self, [open, close]: [u8; 2], items: &[T], mut write: impl FnMut(&mut Self, usize, &T)) {
         self.out.push(open);
         for (index, item) in items.iter().enumerate() {
             if self.out.len() > self.stop_past {
@@ -69,26 +133,23 @@ impl<'a> Walk<'a> {
         self.out.push(close);
     }
 
-    fn within(&mut self, step: Step<'a>, value: &Node<'a>, named: Option<&'static str>) {
-        self.path.push(step);
-        self.value(value, named);
-        self.path.pop();
+    /// Replaces each secret where it stands, so that the escapes around it stay as they were.
+    fn string(&mut self, raw: Str<'_>, named: Option<Name>, mut found: Vec<Found>) {
+        let (raw, text) = (raw.0.as_bytes(), unescape(raw.0.as_bytes()));
+        found.extend(named.and_then(|named| by_name(&text, named)));
+        let (mut offsets, mut copied) = (RawOffsets::new(raw), 0);
+        self.out.push(b'"');
+        for span in self.redaction.spans(&text, found, self.places) {
+            self.out.extend_from_slice(&raw[copied..offsets.seek(span.range.start)]);
+            push_marker(self.out, span.kind, span.fingerprint);
+            self.note(span.kind);
+            copied = offsets.seek(span.range.end);
+        }
+        self.out.extend_from_slice(&raw[copied..]);
+        self.out.push(b'"');
     }
 
-    fn string(&mut self, text: Str<'_>) {
-        self.out.push(b'"');
-        self.out.extend_from_slice(text.0.as_bytes());
-        self.out.push(b'"');
-    }
-
-    fn secret(&mut self, kind: &str, secret: &[u8]) {
-        self.out.push(b'"');
-        self.redaction.push_marker(self.out, kind, secret);
-        self.out.push(b'"');
-        self.note(kind);
-    }
-
-    fn note(&mut self, kind: &str) {
+    fn note(&mut self, kind: &'static str) {
         let steps = self.path.iter().map(|step| match step {
             Step::Member(name) => {
                 format!("/{}", self.redaction.name(&name.text()).replace('~', "~0").replace('/', "~1"))
@@ -97,4 +158,16 @@ impl<'a> Walk<'a> {
         });
         self.places.add(|| format!("/{}{}", self.root, steps.collect::<String>()), kind);
     }
+}
+
+/// The part of a member's value that its name gives away.
+fn by_name(value: &[u8], name: Name) -> Option<Found> {
+    let range = match name {
+        Name::Sure("authorization") => shapes::credential(value),
+        Name::Sure(_) => 0..value.len(),
+        Name::Maybe("password") if !looks::is_path(value) && value.len() >= 4 => 0..value.len(),
+        Name::Maybe(_) if looks::is_bare_key(value) => 0..value.len(),
+        Name::Maybe(_) => return None,
+    };
+    (!range.is_empty()).then_some((range, name.kind()))
 }

@@ -1,5 +1,6 @@
 //! Runs one command in the foreground as a recorded call: the work behind `callseal run`.
 
+mod prompt;
 mod signals;
 mod tee;
 
@@ -10,6 +11,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 
+pub use self::prompt::ask_at_terminal;
 use self::signals::Relay;
 use self::tee::Tee;
 use crate::json::push_json;

@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use prost::Message;
 
 use super::span;
-use crate::entry::TraceId;
+use crate::entry::{Hash, TraceId};
 use crate::http;
 use crate::settings::variable;
 
@@ -39,6 +39,9 @@ pub(super) struct Refusal {
 }
 
 impl Endpoint {
+    pub(crate) const UNNAMED: &str = "no collector is named (OTEL_EXPORTER_OTLP_ENDPOINT, or LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY), \
+        or OTEL_SDK_DISABLED or OTEL_TRACES_EXPORTER switches spans off";
+
     /// The collector whose traces URL is `url`, such as `http://localhost:4318/v1/traces`.
     pub fn new(url: impl Into<String>) -> Result<Self, crate::Error> {
         Self::with_agent(url.into(), http::agent(Duration::from_secs(10), None)).map_err(crate::Error::Usage)
@@ -58,6 +61,11 @@ impl Endpoint {
     /// The URL, without any password.
     pub fn shown(&self) -> String {
         http::shown(&self.url)
+    }
+
+    /// Tells collectors apart, and one collector's projects, which headers choose.
+    pub(super) fn identity(&self) -> Hash {
+        Hash::blake3(format!("{}{:?}", self.url, self.headers).as_bytes())
     }
 
     fn with_agent(url: String, agent: Result<ureq::Agent, String>) -> Result<Self, String> {
@@ -85,7 +93,7 @@ impl Endpoint {
         }
         let standard = variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
             .or_else(|| Some(format!("{}/v1/traces", variable("OTEL_EXPORTER_OTLP_ENDPOINT")?.trim_end_matches('/'))));
-        let (url, headers) = match standard {
+        let (url, mut headers) = match standard {
             Some(_) if otlp("PROTOCOL").is_some_and(|protocol| protocol.eq_ignore_ascii_case("grpc")) => {
                 return Some(Err(
                     "callseal does not speak gRPC: set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf, and \
@@ -93,9 +101,23 @@ impl Endpoint {
                         .into(),
                 ));
             }
-            Some(url) => (url, pairs(otlp("HEADERS"))),
+            Some(url) => (url, Vec::new()),
             None => langfuse()?,
         };
+        if otlp("HEADERS")
+            .is_some_and(|list| list.split(',').any(|pair| !pair.contains('=') && !pair.trim().is_empty()))
+        {
+            return Some(Err(
+                "OTEL_EXPORTER_OTLP_HEADERS takes name=value pairs with commas between, not `name: value`".into(),
+            ));
+        }
+        // Beside Langfuse's keys, a credential in the standard variable is meant for someone else.
+        let is_ours = headers.is_empty();
+        headers.extend(
+            pairs(otlp("HEADERS"))
+                .into_iter()
+                .filter(|(name, _)| is_ours || name.to_lowercase().starts_with("x-langfuse")),
+        );
         let limit = Duration::from_millis(
             otlp("TIMEOUT").and_then(|millis| millis.parse().ok()).filter(|&millis| millis > 0).unwrap_or(10_000),
         );
@@ -125,15 +147,15 @@ impl Endpoint {
 
     /// Sends an empty batch, to learn whether the collector takes ours.
     pub(crate) fn probe(&self) -> Result<(), String> {
-        self.post(&self.encode(Vec::new())).map_err(|refusal| refusal.message)
+        self.post(&self.encode(Vec::new())).map(drop).map_err(|refusal| refusal.message)
     }
 
     pub(super) fn encode(&self, spans: Vec<Span>) -> Vec<u8> {
         span::request(&self.resource, spans).encode_to_vec()
     }
 
-    /// Posts `batch`, trying again after each of `pauses` where OTLP allows that.
-    pub(super) fn send(&self, batch: &[u8], pauses: &[Duration]) -> Result<(), Refusal> {
+    /// Posts `batch`, trying again after each of `pauses` where OTLP allows that. Returns how many spans were rejected.
+    pub(super) fn send(&self, batch: &[u8], pauses: &[Duration]) -> Result<u64, Refusal> {
         for pause in pauses {
             match self.post(batch) {
                 Err(Refusal { may_retry: true, .. }) => std::thread::sleep(*pause),
@@ -143,7 +165,7 @@ impl Endpoint {
         self.post(batch)
     }
 
-    fn post(&self, batch: &[u8]) -> Result<(), Refusal> {
+    fn post(&self, batch: &[u8]) -> Result<u64, Refusal> {
         let refusal = |what: String, may_retry| Refusal { message: format!("{} {what}", self.shown()), may_retry };
         let request =
             self.headers.iter().fold(self.agent.post(&self.url), |request, (name, value)| request.header(name, value));
@@ -155,13 +177,11 @@ impl Endpoint {
         if !status.is_success() {
             return Err(refusal(format!("answered {status}"), matches!(status.as_u16(), 429 | 502..=504)));
         }
-        match ExportTraceServiceResponse::decode(&body[..]).ok().and_then(|answer| answer.partial_success) {
-            Some(partial) if partial.rejected_spans > 0 => Err(refusal(
-                format!("rejected {} spans: {:.200}", partial.rejected_spans, partial.error_message),
-                false,
-            )),
-            _ => Ok(()),
+        if response.body().mime_type() == Some("text/html") {
+            return Err(refusal("answered with a web page, so it is no OTLP endpoint".into(), false));
         }
+        let partial = ExportTraceServiceResponse::decode(&body[..]).ok().and_then(|answer| answer.partial_success);
+        Ok(partial.map_or(0, |partial| partial.rejected_spans.unsigned_abs()))
     }
 }
 

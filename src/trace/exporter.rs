@@ -100,11 +100,11 @@ impl Exporter {
             bytes += size(&row);
         }
         let count = batch.len() as u64;
-        let failure = self.endpoint.send(&self.endpoint.encode(batch.take()), &PAUSES).err();
+        let sent = self.endpoint.send(&self.endpoint.encode(batch.take()), &PAUSES);
         let mut state = self.lock();
         state.bytes -= bytes;
-        state.dropped += if failure.is_some() { count } else { 0 };
-        state.last_error = failure.map(|refusal| refusal.message);
+        state.dropped += *sent.as_ref().unwrap_or(&count);
+        state.last_error = sent.err().map(|refusal| refusal.message);
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

@@ -41,13 +41,16 @@ pub(crate) struct TraceSettings {
 impl TraceSettings {
     pub fn apply_env(&mut self) {
         self.link = variable("CALLSEAL_TRACE_LINK").or(self.link.take());
-        if let Some(project) = variable("LANGFUSE_PROJECT_ID") {
-            (self.dashboard, self.url, self.project) = (Some(Dashboard::Langfuse), Some(langfuse_url()), Some(project));
+        if let Some(project) =
+            variable("LANGFUSE_PROJECT_ID").filter(|_| matches!(self.dashboard, None | Some(Dashboard::Langfuse)))
+        {
+            (self.dashboard, self.project) = (Some(Dashboard::Langfuse), Some(project));
+            self.url.get_or_insert_with(langfuse_url);
         }
     }
 
     /// What a named dashboard still needs.
-    pub fn lacks(&self) -> Option<&'static str> {
+    fn lacks(&self) -> Option<&'static str> {
         match self.dashboard? {
             _ if self.url.is_none() => Some("url"),
             Dashboard::Langfuse if self.project.is_none() => Some("project"),
@@ -56,7 +59,16 @@ impl TraceSettings {
         }
     }
 
-    pub fn link_to(&self, entry: &Prefix) -> Option<String> {
+    pub fn link_to(&self, entry: &Prefix) -> Result<Option<String>, crate::Error> {
+        match self.lacks().filter(|_| self.link.is_none()) {
+            Some(setting) => Err(crate::Error::Usage(format!(
+                "for a link, this dashboard needs `{setting}` under [trace] in the settings"
+            ))),
+            None => Ok(self.build_link(entry)),
+        }
+    }
+
+    fn build_link(&self, entry: &Prefix) -> Option<String> {
         let (trace, span) = (entry.trace_id?.to_string(), entry.span_id?.to_string());
         let encoded = |text: &str| utf8_percent_encode(text, ESCAPED).to_string();
         if let Some(template) = &self.link {

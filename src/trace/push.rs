@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::Endpoint;
 use super::span::Batch;
-use crate::entry::{Hash, Mode};
-use crate::read::{Reader, Row};
+use crate::entry::Mode;
+use crate::read::{Entry, Integrity, Reader, Row};
 use crate::{Case, Error, Home, disk};
 
 const PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
@@ -17,6 +17,8 @@ const PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2
 pub struct Pushed {
     /// How many spans.
     pub spans: u64,
+    /// How many more the collector refused to keep. OTLP forbids sending those again.
+    pub rejected: u64,
     /// The entry that the next push goes on after.
     pub through: u64,
 }
@@ -27,20 +29,25 @@ pub struct Pushed {
 /// Progress is kept in `home` after each batch, so after an error the next push resumes.
 pub fn push(reader: &Reader, home: &Home, from_start: bool) -> Result<Pushed, Error> {
     let (case, endpoint) = destination(reader, home)?;
-    let name = format!("{}-{:.16}", case.ledger_id, Hash::blake3(endpoint.shown().as_bytes()));
+    let name = format!("{}-{:.16}", case.ledger_id, endpoint.identity());
     let mark = home.folder("pushed").map(|folder| folder.join(name));
     let resumed =
         mark.as_ref().filter(|_| !from_start).and_then(|mark| fs::read_to_string(mark).ok()?.trim().parse().ok());
-    let mut pushed = Pushed { spans: 0, through: resumed.unwrap_or(0) };
+    let mut pushed = Pushed { spans: 0, rejected: 0, through: resumed.unwrap_or(0) };
 
     let (mut rows, mut batch) = (reader.ended_after(pushed.through)?.peekable(), Batch::default());
     while let Some(row) = rows.next().transpose()? {
         batch.add(case.ledger_id, sound(&row)?, endpoint.content);
         if batch.is_full() || !matches!(rows.peek(), Some(Ok(next)) if sound(next).is_ok()) {
             let count = batch.len() as u64;
-            send(&endpoint, &mut batch, &format!("Spans sent before that: {}. Run it again to go on", pushed.spans))?;
+            let rejected = send(
+                &endpoint,
+                &mut batch,
+                &format!("Spans sent before that: {}. Run it again to go on", pushed.spans),
+            )?;
             pushed = Pushed {
-                spans: pushed.spans + count,
+                spans: pushed.spans + count.saturating_sub(rejected),
+                rejected: pushed.rejected + rejected,
                 through: row.entries().last().map_or(0, |entry| entry.prefix.seq),
             };
             if let Some(mark) = &mark {
@@ -59,8 +66,13 @@ pub fn push_one(reader: &Reader, home: &Home, seq: u64) -> Result<(), Error> {
     let row = row
         .ok_or_else(|| Error::Usage(format!("entry {seq} is not part of a call that has ended; see `callseal log`")))?;
     let mut batch = Batch::default();
-    batch.add(case.ledger_id, sound(&row)?, endpoint.content);
-    send(&endpoint, &mut batch, "Check it with `callseal doctor`")
+    // This follows `run`, which has just sealed the call, from a process that may not reach the key.
+    batch.add(
+        case.ledger_id,
+        sound(&row).or_else(|error| if row.entries().any(Entry::is_damaged) { Err(error) } else { Ok(&row) })?,
+        endpoint.content,
+    );
+    send(&endpoint, &mut batch, "Check it with `callseal doctor`").map(drop)
 }
 
 fn destination<'a>(reader: &'a Reader, home: &Home) -> Result<(&'a Case, Endpoint), Error> {
@@ -68,21 +80,21 @@ fn destination<'a>(reader: &'a Reader, home: &Home) -> Result<(&'a Case, Endpoin
     if case.mode == Mode::Airgap {
         return Err(Error::Usage("this is an airgap case, so callseal makes no connection for it".into()));
     }
-    let unnamed =
-        "no collector is named: set OTEL_EXPORTER_OTLP_ENDPOINT, or LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY";
-    Ok((case, home.endpoint().unwrap_or(Err(unnamed.into())).map_err(Error::Usage)?))
+
+    Ok((case, home.endpoint().unwrap_or(Err(Endpoint::UNNAMED.into())).map_err(Error::Usage)?))
 }
 
 fn sound(row: &Row) -> Result<&Row, Error> {
-    if row.entries().any(|entry| entry.is_damaged()) {
-        return Err(Error::Usage(
-            "a damaged entry was met, and nothing from there on was sent; run `callseal verify`".into(),
-        ));
+    let stop = |why: String| Err(Error::Usage(format!("nothing from here on was sent: {why}")));
+    match row.entries().map(|entry| &entry.integrity).find(|integrity| **integrity != Integrity::Sound) {
+        Some(Integrity::Damaged(how)) => stop(format!("the ledger is damaged ({how}); run `callseal verify`")),
+        Some(Integrity::Unchecked(why)) => stop(format!("entry {} could not be checked: {why}", row.entry.prefix.seq)),
+        _ => Ok(row),
     }
-    Ok(row)
 }
 
-fn send(endpoint: &Endpoint, batch: &mut Batch, next_step: &str) -> Result<(), Error> {
+/// Returns how many spans the collector rejected for good.
+fn send(endpoint: &Endpoint, batch: &mut Batch, next_step: &str) -> Result<u64, Error> {
     endpoint
         .send(&endpoint.encode(batch.take()), &PAUSES)
         .map_err(|refusal| Error::Remote(format!("{}. {next_step}", refusal.message)))

@@ -124,7 +124,7 @@ impl<'a> Walk<'a> {
         for ledger_id in [self.claimed_id, self.head.known().map(|head| head.ledger_id)].into_iter().flatten() {
             match self.keys.find(ledger_id, key_id) {
                 Ok(key) => return self.key = Some(key),
-                Err(error) if self.key.is_none() => drop(self.key_error.get_or_insert((error, self.spot))),
+                Err(error) if self.key.is_none() => self.key_error = Some((error, self.spot)),
                 Err(_) => {}
             }
         }
@@ -161,6 +161,9 @@ impl<'a> Walk<'a> {
                 head.seq
             );
             self.findings.add(Kind::Rewritten, Some(spot), message);
+        } else if prefix.seq == head.seq && prefix.next_key_id == Some(head.key_id) {
+            // Right after a rotation, the head is all that the new key has sealed.
+            self.tally.mac_through = head.seq;
         }
     }
 
@@ -186,7 +189,9 @@ impl<'a> Walk<'a> {
             self.in_force = Some((prefix.key_after(), public_key));
         }
         if prefix.next_key_id.is_some() {
-            (self.key, self.key_sought, self.key_error) = (None, None, None);
+            (self.key, self.key_sought) = (None, None);
+            // An error about the old key matters only until a later key vouches for its entries.
+            self.key_error = self.key_error.take().filter(|_| self.tally.mac_through < prefix.seq);
         }
     }
 
@@ -201,6 +206,16 @@ impl<'a> Walk<'a> {
 
     pub fn report(mut self) -> Report {
         self.judge_end();
+        if let HeadStatus::Unchecked(stored, error) = self.head
+            && stored.head.seq > self.chain.furthest.seq
+            && self.tally.mac_through > 0
+        {
+            let message = format!(
+                "the known head names entry {}, past the end, and could not be checked: {error}",
+                stored.head.seq
+            );
+            self.findings.add(Kind::MissingKey, None, message);
+        }
         let unchecked_tail = self.tally.mac_through < self.chain.furthest.seq;
         if let Some((error, spot)) = self.key_error.take().filter(|_| unchecked_tail) {
             let kind = if matches!(error, KeyError::Wrong { .. }) { Kind::WrongKey } else { Kind::MissingKey };

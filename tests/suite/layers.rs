@@ -61,7 +61,7 @@ async fn the_caller_gets_the_original_and_a_receipt_for_the_durable_entry() {
     let response = stack(&scratch, LONG).oneshot(call).await.unwrap();
     assert_eq!(response.output.json().unwrap().as_str(), r#"{"password":"hunter2"}"#);
 
-    let [_, call, result] = &scratch.entries()[..] else { panic!() };
+    let [_, _, call, result] = &scratch.entries()[..] else { panic!() };
     assert_eq!(
         [
             &call["call_id"],
@@ -108,7 +108,7 @@ async fn each_ending_is_recorded_as_what_it_was() {
             other => assert!(matches!(other, CallError::Failed { outcome: Outcome::Timeout, .. })),
         }
     }
-    assert_eq!((scratch.verify().entries, scratch.verify().unfinished_calls), (14, 0));
+    assert_eq!((scratch.verify().entries, scratch.verify().unfinished_calls), (15, 0));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -166,7 +166,7 @@ async fn each_retry_gets_its_own_entries() {
     let scratch = Scratch::new();
     ServiceBuilder::new().retry(Attempts(3)).service(stack(&scratch, LONG)).oneshot(bare("fail")).await.unwrap_err();
     let pairs: Vec<_> = scratch.entries().iter().filter_map(|entry| entry["call_seq"].as_u64()).collect();
-    assert_eq!(pairs, [2, 4, 6]);
+    assert_eq!(pairs, [3, 5, 7]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -197,7 +197,10 @@ async fn the_emitter_works_alone_over_a_users_service_and_a_concurrency_limit() 
 async fn an_unrecorded_outcome_carries_the_output_and_stops_the_next_call() {
     let scratch = Scratch::new();
     let tools = stack(&scratch, LONG);
-    let script = format!("echo done; rm {}", scratch.path("ledger/ledger.jsonl").display());
+    let script = format!(
+        "echo done; sh {}",
+        scratch.write("unseen.sh", format!("rm {}", scratch.path("ledger/ledger.jsonl").display())).display()
+    );
     let Err(CallError::OutcomeNotRecorded { result, .. }) =
         tools.clone().oneshot(ToolCall::new("sh", json!(script))).await
     else {

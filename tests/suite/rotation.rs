@@ -97,3 +97,16 @@ fn no_debug_output_holds_a_key() {
     );
     assert!(!shown.contains(root.trim()) && !shown.contains("171, 171") && !shown.contains("abab"), "{shown}");
 }
+
+#[test]
+fn a_cut_back_to_a_retired_key_never_passes_and_the_new_key_alone_verifies() {
+    let scratch = Scratch::with_calls(1);
+    let old = files(&scratch.path("home/keys")).remove(0);
+    scratch.write("new", "02".repeat(32));
+    scratch.callseal(&["key", "rotate", "--to-file", "new"]).exits(0);
+    fs::rename(&old, scratch.path("old")).unwrap();
+    scratch.callseal(&["verify", "--key-file", "new"]).exits(0);
+    scratch.overwrite(scratch.lines()[..3].concat());
+    scratch.callseal(&["verify", "--key-file", "old"]).exits(2).says("past the end");
+    scratch.callseal(&["verify", "--key-file", "new"]).exits(1).says("truncated");
+}

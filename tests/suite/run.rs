@@ -82,7 +82,7 @@ fn denied_missing_and_failed_have_their_own_statuses() {
     let scratch = Scratch::new();
     scratch.write("policy.toml", "[[rule]]\nid = 'hands-off'\neffect = 'deny'\ntool = 'touch'");
     scratch.callseal(&["run", "--policy", "policy.toml", "--", "/usr/bin/touch", "ran"]).exits(126).says("hands-off");
-    assert_eq!((scratch.entries().len(), &scratch.last()["outcome"]), (2, &json!("denied")));
+    assert_eq!((scratch.entries().len(), &scratch.last()["outcome"]), (3, &json!("denied")));
     scratch.callseal(&["run", "--", "no-such-program"]).exits(127);
     assert_eq!(scratch.last()["error_type"], "not_found");
     scratch.callseal(&["run", "--", "./policy.toml"]).exits(126).says("Permission denied");

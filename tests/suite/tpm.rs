@@ -53,6 +53,9 @@ mod with_swtpm {
         with_tcti(&scratch, gone, scratch.command(&["verify"])).exits(2).says("missing_key");
         with_tcti(&scratch, gone, scratch.command(&["doctor"])).exits(1).says("fail  key");
         with_tcti(&scratch, gone, scratch.command(&["init", "--ledger", "new"])).exits(2).says("cannot be used");
+        with_tcti(&scratch, gone, scratch.command(&["doctor", "--ledger", "absent"]))
+            .exits(1)
+            .says("no ledger can be started");
         let other = Swtpm::start(&scratch.path("other"));
         callseal(&scratch, &other, &["run", "--", "touch", "ran"]).exits(125).says("another TPM");
         callseal(&scratch, &other, &["verify"]).exits(2).says("wrong_key");

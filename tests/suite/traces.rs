@@ -159,3 +159,22 @@ fn only_valid_traceparents_are_taken() {
         assert!(!parses(invalid), "{invalid}");
     }
 }
+
+#[test]
+fn push_sends_only_what_it_can_check_and_keeps_its_place_per_project() {
+    let (scratch, collector) = (Scratch::with_calls(3), Collector::start());
+    for project in ["project=a", "project=b"] {
+        let mut push = scratch.command(&["trace", "push"]);
+        push.env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url)
+            .env("OTEL_EXPORTER_OTLP_HEADERS", project)
+            .ran()
+            .says("3 spans");
+    }
+    let lines = scratch.lines();
+    scratch.overwrite([&lines[..3], &lines[5..]].concat().concat());
+    traced(&scratch, &collector.url, &["trace", "push"]).exits(2).says("entries 4–5 are missing");
+    std::fs::remove_dir_all(scratch.path("home/keys")).unwrap();
+    traced(&scratch, &collector.url, &["trace", "push", "--all"]).exits(2).says("could not be checked");
+    assert_eq!(collector.take(7).len(), 7);
+    assert!(!traced(&scratch, "me:hunter2@localhost", &["doctor"]).says("not an http").out.contains("hunter2"));
+}

@@ -5,13 +5,13 @@ use std::process::ExitCode;
 
 use anstyle::Style;
 use callseal::entry::{EventType, TraceId};
-use callseal::read::{Integrity, Reader, Row};
+use callseal::read::{Entry, Integrity, Reader, Row};
 use callseal::text::shell_word;
 use callseal::trace::TraceParent;
 use callseal::{BoxError, Outcome};
 
 use crate::Options;
-use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, clipped, duration, json_line, print, say};
+use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, clipped, duration, json_line, print, read_secret, say};
 
 #[derive(clap::Args)]
 pub struct Log {
@@ -24,6 +24,9 @@ pub struct Log {
     /// Only the calls in this trace, given by its id or a traceparent
     #[arg(long, value_name = "ID", value_parser = trace_id)]
     trace: Option<TraceId>,
+    /// Only the calls that a secret passed through; the secret is read from standard input
+    #[arg(long)]
+    secret: bool,
     /// Print a line of JSON for each row
     #[arg(long)]
     json: bool,
@@ -36,8 +39,12 @@ fn trace_id(typed: &str) -> Result<TraceId, String> {
 impl Log {
     pub fn execute(self, options: &Options) -> crate::Outcome {
         let reader = options.reader(&options.home()?)?;
-        let limit = self.limit.unwrap_or(if self.all || self.trace.is_some() { usize::MAX } else { 20 });
-        let keep = |row: &Row| self.trace.is_none_or(|trace| row.entry.prefix.trace_id == Some(trace));
+        let limit = self.limit.unwrap_or(if self.all || self.trace.is_some() || self.secret { usize::MAX } else { 20 });
+        let passed_through = if self.secret { Some(reader.passed_through(&read_secret()?)?) } else { None };
+        let keep = |row: &Row| {
+            self.trace.is_none_or(|trace| row.entry.prefix.trace_id == Some(trace))
+                && passed_through.as_ref().is_none_or(|test| test(row))
+        };
         print(|out| list(out, &reader, limit, keep, self.json))?;
         Ok(ExitCode::SUCCESS)
     }
@@ -51,7 +58,11 @@ pub fn list(
     json: bool,
 ) -> Result<(), BoxError> {
     let (mut listed, mut unchecked) = (0, None);
-    for row in reader.last(limit, |row| row.entry.prefix.event_type != EventType::CaseInit && keep(row))? {
+    for row in reader.last(limit, |row| {
+        row.entry.prefix.event_type != EventType::CaseInit
+            && row.entry.prefix.event_type != EventType::Policy
+            && keep(row)
+    })? {
         let row = row?;
         if let Integrity::Unchecked(why) = &row.entry.integrity {
             unchecked = Some(why.clone());
@@ -92,13 +103,18 @@ fn write_row(out: &mut dyn Write, row: &Row) -> std::io::Result<()> {
         return writeln!(out, "{:>6}{doubt} {time}  {FAINT}({}){FAINT:#}", prefix.seq, prefix.event_type);
     }
     let (outcome, style) = outcome(row);
+    let flags = [
+        prefix.ruling.filter(|_| prefix.shadow).map(|ruling| format!("(would {ruling}) ")),
+        prefix.unread.map(|unread| format!("({unread}) ")),
+    ];
+    let flags: String = flags.into_iter().flatten().collect();
     let took = row.result.as_ref().and_then(|result| result.prefix.duration_us).map(duration).unwrap_or_default();
     let tool = clipped(prefix.tool.as_deref().unwrap_or_default(), 32);
     writeln!(
         out,
         "{:>6}{doubt} {time}  {tool:16}  {style}{outcome:10}{style:#}  {took:>8}  {}",
         prefix.seq,
-        clipped(&gist(row), 80)
+        clipped(&format!("{flags}{}", gist(&row.entry)), 80)
     )
 }
 
@@ -112,8 +128,8 @@ pub fn outcome(row: &Row) -> (&'static str, Style) {
 }
 
 /// A command line as it would be typed, and any other arguments as JSON.
-fn gist(row: &Row) -> String {
-    let Some(arguments) = row.entry.content("arguments") else { return "(not kept)".into() };
+pub fn gist(call: &Entry) -> String {
+    let Some(arguments) = call.content("arguments") else { return "(not kept)".into() };
     match arguments.member("argv").and_then(|argv| argv.to::<Vec<String>>().ok()) {
         Some(argv) => argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "),
         None => arguments.to_string(),

@@ -6,6 +6,7 @@ mod init;
 mod key;
 mod log;
 mod options;
+mod policy;
 mod run;
 mod show;
 mod terminal;
@@ -46,6 +47,9 @@ enum Command {
     Verify(verify::Verify),
     /// Start a ledger with a chosen case id or mode, or replace a damaged one
     Init(init::Init),
+    /// Check a policy, explain a ruling, or try a policy on recorded calls
+    #[command(subcommand)]
+    Policy(policy::Policy),
     /// Show or rotate the ledger's key
     #[command(subcommand)]
     Key(key::Key),
@@ -75,6 +79,7 @@ fn main() -> ExitCode {
         Command::Show(show) => show.execute(&options),
         Command::Verify(verify) => verify.execute(&options),
         Command::Init(init) => init.execute(&options),
+        Command::Policy(policy) => policy.execute(&options),
         Command::Key(key) => key.execute(&options),
         Command::Trace(trace) => trace.execute(&options),
         Command::Doctor(doctor) => doctor.execute(&options),

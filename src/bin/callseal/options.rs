@@ -13,7 +13,7 @@ pub struct Options {
     /// The ledger's folder [env: CALLSEAL_LEDGER]
     #[arg(long, global = true, value_name = "DIR")]
     ledger: Option<PathBuf>,
-    /// The policy to rule on calls by [env: CALLSEAL_POLICY]
+    /// The policy: a file, or a preset (coding, forensic) [env: CALLSEAL_POLICY]
     #[arg(long, global = true, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// A file that holds the key, such as a mounted secret; may be repeated [env: CALLSEAL_KEY_FILE]

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
 
-use callseal::run::{CommandLine, Ran};
+use callseal::run::{CommandLine, Ran, ask_at_terminal};
 use callseal::{CallError, ToolCall};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 
@@ -48,7 +48,7 @@ impl Run {
             return Err(format!("the label `{name}` is given twice; give each a name of its own").into());
         }
         let home = options.home()?;
-        let policy = options.policy(&home)?;
+        let policy = options.policy(&home)?.with_approver(ask_at_terminal);
         let recorder = options.recorder(home).map_err(CallError::NotRecorded)?;
         let command = CommandLine::new(&self.command[0], &self.command[1..]);
         let call = self.label.into_iter().fold(command.call(), |call, (name, value)| call.label(name, value));

@@ -40,7 +40,7 @@ impl Show {
             let wanted = self.entry.as_ref().map_or("call".to_owned(), |entry| format!("entry `{entry}`"));
             format!("this ledger has no {wanted}; `callseal log` lists what it has")
         })?;
-        let trace_link = home.trace_link(&row.entry.prefix);
+        let trace_link = home.trace_link(&row.entry.prefix).map_err(crate::terminal::say).unwrap_or_default();
         print(|out| {
             if self.json {
                 json_line(out, &Linked { row: &row, trace_link })
@@ -107,6 +107,10 @@ fn facts(row: &Row) -> Vec<(&'static str, String)> {
         ("error type", text(&last.error_type)),
         ("result", last.partial.then(|| "kept only in part".to_owned())),
         ("ruling", call.ruling.map(|ruling| format!("{ruling}{rule}"))),
+        ("approval", text(&call.approval)),
+        ("shadow", call.shadow.then(|| "the ruling was recorded, and not enforced".to_owned())),
+        ("command", call.unread.map(|unread| format!("{unread}: the rules could not see all that it does"))),
+        ("policy digest", text(&call.policy_digest)),
         ("case", Some(call.case_id.to_string())),
         ("ledger id", text(&call.ledger_id)),
         ("mode", text(&call.mode)),

@@ -1,10 +1,11 @@
 //! Output that is safe for a terminal, and quiet about a closed pipe.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Read, Write};
 
 use anstyle::{AnsiColor, Style};
 use callseal::text::{harmless, is_active};
+use nix::sys::termios::{LocalFlags, SetArg, tcgetattr, tcsetattr};
 use serde::Serialize;
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
@@ -58,5 +59,28 @@ pub fn duration(micros: u64) -> String {
         ..1_000 => format!("{micros} µs"),
         1_000..1_000_000 => format!("{:.1} ms", micros as f64 / 1e3),
         _ => format!("{:.1} s", micros as f64 / 1e6),
+    }
+}
+
+/// Reads a secret from standard input, unseen if that is a terminal.
+pub fn read_secret() -> Result<String, callseal::BoxError> {
+    let (input, mut typed) = (io::stdin(), String::new());
+    if input.is_terminal() {
+        let usual = tcgetattr(&input)?;
+        let mut unseen = usual.clone();
+        unseen.local_flags = (usual.local_flags - LocalFlags::ECHO) | LocalFlags::ECHONL;
+        tcsetattr(&input, SetArg::TCSANOW, &unseen)?;
+        eprint!("Secret: ");
+        let read = input.read_line(&mut typed);
+        tcsetattr(&input, SetArg::TCSANOW, &usual)?;
+        read?;
+    } else {
+        input.take(1 << 20).read_to_string(&mut typed)?;
+    }
+    let secret = typed.trim_start_matches('\u{feff}').trim();
+    if secret.is_empty() {
+        Err("no secret was given; pipe it in, as in `printenv TOKEN | callseal log --secret`".into())
+    } else {
+        Ok(secret.to_owned())
     }
 }

@@ -7,7 +7,7 @@ use callseal::text::count;
 use callseal::trace::{push, push_one};
 use callseal::{Receipt, Recorder};
 
-use crate::terminal::print;
+use crate::terminal::{print, say};
 use crate::{Options, Outcome};
 
 #[derive(clap::Subcommand)]
@@ -33,7 +33,16 @@ impl Trace {
         let reader = options.reader(&home)?;
         let spans = match seq {
             Some(seq) => push_one(&reader, &home, seq).map(|()| 1)?,
-            None => push(&reader, &home, all)?.spans,
+            None => {
+                let pushed = push(&reader, &home, all)?;
+                if pushed.rejected > 0 {
+                    say(format_args!(
+                        "the collector rejected {}; its own log may say why",
+                        count(pushed.rejected, "span", "spans")
+                    ));
+                }
+                pushed.spans
+            }
         };
         print(|out| Ok(writeln!(out, "Sent {}.", count(spans, "span", "spans"))?))?;
         Ok(ExitCode::SUCCESS)

@@ -9,7 +9,7 @@ mod device;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 #[cfg(feature = "tpm")]
 pub use device::tpm_hmac;
@@ -96,7 +96,12 @@ impl TpmKey {
                     path.display()
                 ))
             })?;
-        let _turn = File::open(path).ok().filter(|file| file.lock().is_ok());
+        // The turn only spares the TPM some retries, so a holder that hangs is not waited for.
+        let deadline = Instant::now() + Duration::from_secs(5);
+        let _turn = File::open(path).ok();
+        while _turn.as_ref().is_some_and(|file| file.try_lock().is_err()) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(2));
+        }
         Ok(Self { tpm, label: Zeroizing::new(label.0), _turn })
     }
 }

@@ -1,0 +1,191 @@
+//! Finds the commands, paths and URLs in a call's arguments, by the names that tools commonly use.
+
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::path::PathBuf;
+
+use super::facts::{Facts, Touch};
+use super::shell::Shell;
+use crate::ToolCall;
+use crate::json::{Node, Str};
+
+/// What a member's name says of its value.
+#[derive(Clone, Copy, PartialEq)]
+enum Meaning {
+    Command,
+    Folder,
+    Source,
+    Target,
+    Path,
+    Address,
+    /// Prose or a file's content, whatever it looks like.
+    Text,
+    Other,
+}
+
+fn meaning(name: Str<'_>) -> Meaning {
+    let name: String = name
+        .text()
+        .chars()
+        .filter(char::is_ascii_alphabetic)
+        .take(64)
+        .map(|letter| letter.to_ascii_lowercase())
+        .collect();
+    let ends = |endings: &[&str]| endings.iter().any(|ending| name.trim_end_matches('s').ends_with(ending));
+    let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+    let is_path = ends(&["path", "file", "filename", "dir", "directory", "folder"]);
+    match name.as_str() {
+        "argv" | "script" | "commandline" | "cmdline" | "shell" | "bash" => Meaning::Command,
+        _ if ends(&["command", "cmd"]) => Meaning::Command,
+        "cwd" | "workdir" | "workingdir" | "workingdirectory" => Meaning::Folder,
+        "source" | "src" | "from" | "input" => Meaning::Source,
+        "destination" | "dest" | "dst" | "output" | "out" | "to" => Meaning::Target,
+        _ if is_path && starts(&["source", "src", "from", "input"]) => Meaning::Source,
+        _ if is_path && starts(&["dest", "dst", "out", "save", "new"]) => Meaning::Target,
+        _ if is_path => Meaning::Path,
+        _ if ends(&["url", "uri", "host", "hostname", "domain", "endpoint"]) => Meaning::Address,
+        _ if ends(&[
+            "content",
+            "text",
+            "string",
+            "body",
+            "message",
+            "pattern",
+            "query",
+            "description",
+            "prompt",
+            "title",
+        ]) =>
+        {
+            Meaning::Text
+        }
+        _ => Meaning::Other,
+    }
+}
+
+/// What a tool's name says that it does to its paths.
+fn verb(tool: &str) -> Touch {
+    let tool = tool.rsplit("__").next().unwrap_or(tool);
+    let mut spaced = String::new();
+    for (previous, character) in " ".chars().chain(tool.chars()).zip(tool.chars()) {
+        spaced.extend((previous.is_lowercase() && character.is_uppercase()).then_some(' '));
+        spaced.extend(character.to_lowercase());
+    }
+    let touch = |word: &str| match word {
+        "delete" | "remove" | "rm" | "rmdir" | "rmtree" | "unlink" | "erase" | "wipe" | "trash" | "purge" => {
+            Some(Touch::WIPE)
+        }
+        "move" | "mv" | "rename" => Some(Touch { reads: true, is_tree: true, ..Touch::WRITE }),
+        "write" | "writefile" | "overwrite" | "create" | "save" | "append" | "put" | "mkdir" | "touch" | "truncate"
+        | "chmod" | "chown" | "set" | "store" | "download" | "edit" | "editor" | "multiedit" | "replace" | "patch"
+        | "update" | "modify" | "insert" => Some(Touch::WRITE),
+        "list" | "ls" | "glob" | "stat" | "exists" => Some(Touch::NAME),
+        "read" | "get" | "view" | "show" | "search" => Some(Touch::READ),
+        _ => None,
+    };
+    spaced.split(|character: char| !character.is_alphabetic()).find_map(touch).unwrap_or(Touch::READ)
+}
+
+pub(super) fn gather(facts: &mut Facts<'_>, call: &ToolCall, arguments: &Node<'_>) {
+    let is_shell = ["sh", "bash", "shell", "exec", "terminal", "run_command", "run_shell"]
+        .iter()
+        .any(|name| call.tool.eq_ignore_ascii_case(name));
+    let folder = LazyCell::new(|| call.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or("/".into()));
+    let root = if is_shell && !matches!(arguments, Node::Object(_)) { Meaning::Command } else { Meaning::Other };
+    Gather { facts, verb: verb(&call.tool) }.value(arguments, root, &|| folder.clone());
+}
+
+struct Gather<'a, 's> {
+    facts: &'a mut Facts<'s>,
+    verb: Touch,
+}
+
+impl Gather<'_, '_> {
+    fn value(&mut self, value: &Node<'_>, meaning: Meaning, folder: &dyn Fn() -> PathBuf) {
+        match value {
+            Node::Object(members) => self.object(members, folder),
+            Node::Array(items) if meaning == Meaning::Command => {
+                let words = words(items);
+                // An argument vector, or a list of command lines: both readings are ruled on.
+                if words.first().is_some_and(|first| first.contains([' ', ';'])) {
+                    words.iter().for_each(|line| Shell::new(self.facts, folder()).read_text(line));
+                }
+                Shell::new(self.facts, folder()).read_argv(&words);
+            }
+            Node::Array(items) => items.iter().for_each(|item| self.value(item, meaning, folder)),
+            Node::String(text) if meaning != Meaning::Text => self.string(*text, meaning, folder),
+            _ => {}
+        }
+    }
+
+    fn object(&mut self, members: &[(Str<'_>, Node<'_>)], outer: &dyn Fn() -> PathBuf) {
+        let meanings: Vec<_> = members.iter().map(|(name, _)| meaning(*name)).collect();
+        let named_folders = members
+            .iter()
+            .zip(&meanings)
+            .filter(|(_, meaning)| **meaning == Meaning::Folder)
+            .filter_map(|((_, value), _)| value.text());
+        let mut folders: Vec<_> = named_folders.map(|folder| Some(outer().join(self.untilded(&folder)))).collect();
+        folders.extend(folders.is_empty().then_some(None));
+        let member = |wanted: &str| members.iter().rev().find(|(name, _)| name.0 == wanted).map(|(_, value)| value);
+        for own in &folders {
+            // A repeated member could be read either way, so each reading costs and counts.
+            if folders.len() > 1 && !self.facts.spend(4096 * members.len()) {
+                return;
+            }
+            let folder = || own.clone().unwrap_or_else(outer);
+            for ((_, value), &meaning) in members.iter().zip(&meanings) {
+                self.value(value, meaning, &folder);
+            }
+            let program = member("command").or(member("program")).and_then(Node::text);
+            if let (Some(program), Some(Node::Array(items))) = (program, member("args").or(member("arguments"))) {
+                Shell::new(self.facts, folder()).read_argv(&[vec![program], words(items)].concat());
+            }
+        }
+    }
+
+    fn string(&mut self, raw: Str<'_>, meaning: Meaning, folder: &dyn Fn() -> PathBuf) {
+        const LONGEST_PATH: usize = 6 * 4096;
+        if raw.0.starts_with("*** Begin Patch") {
+            return self.patch(&raw.text(), folder);
+        }
+        if meaning == Meaning::Command {
+            return Shell::new(self.facts, folder()).read_text(&raw.text());
+        }
+        if meaning == Meaning::Folder || (meaning == Meaning::Other && raw.0.len() > LONGEST_PATH) {
+            return;
+        }
+        let text = raw.text();
+        let (text, is_one_line) = (text.trim(), !text.trim().contains('\n'));
+        let is_url = text
+            .split_once("://")
+            .is_some_and(|(scheme, _)| scheme.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '+'));
+        let file_url = text
+            .strip_prefix("file://")
+            .map(|path| percent_encoding::percent_decode_str(path.trim_start_matches("localhost")).decode_utf8_lossy());
+        let looks_like_path = text.starts_with(['/', '~']) || text.starts_with("./") || text.starts_with("../");
+        if file_url.is_none() && (is_url || (meaning == Meaning::Address && !looks_like_path)) {
+            self.facts.add_address(text);
+        } else if is_one_line && (file_url.is_some() || looks_like_path || meaning != Meaning::Other) {
+            let touch = match meaning {
+                Meaning::Target => Touch::WRITE,
+                Meaning::Source if !self.verb.is_tree => Touch::READ,
+                _ => self.verb,
+            };
+            self.facts.add_path(&self.untilded(file_url.as_deref().unwrap_or(text)), &folder(), touch);
+        }
+    }
+
+    fn patch(&mut self, patch: &str, folder: &dyn Fn() -> PathBuf) {
+        let named = patch.lines().filter_map(|line| line.trim().strip_prefix("*** ")?.split_once(": "));
+        named.for_each(|(_, path)| self.facts.add_path(path, &folder(), Touch::WRITE));
+    }
+
+    fn untilded(&self, path: &str) -> String {
+        self.facts.scene.without_tilde(path).unwrap_or_else(|| path.to_owned())
+    }
+}
+
+fn words<'a>(items: &[Node<'a>]) -> Vec<Cow<'a, str>> {
+    items.iter().filter_map(Node::text).collect()
+}

@@ -1,0 +1,106 @@
+//! Where a call is made: the case, the user's home, and the files that no call may harm.
+
+use std::path::{Path, PathBuf};
+
+use super::pattern::{Place, Wildcard};
+use super::rule::{CommandTest, Conditions, PathTest, Rule};
+use crate::entry::{Effect, Mode};
+use crate::{Home, paths};
+
+pub(super) const GUARDS: [&str; 4] = ["protect-ledger", "protect-keys", "protect-policy", "protect-hooks"];
+
+const HOOK_SETTINGS: [&str; 7] = [
+    ".claude/settings{,.local}.json",
+    ".codex/{hooks.json,config.toml}",
+    ".gemini/settings.json",
+    ".cursor/hooks.json",
+    "/etc/claude-code",
+    "/etc/gemini-cli",
+    "/etc/cursor",
+];
+
+/// What a ruling depends on besides the call and the policy.
+#[derive(Debug)]
+pub struct Scene {
+    pub(super) mode: Mode,
+    pub(super) guards: Vec<Rule>,
+    user_home: Option<PathBuf>,
+}
+
+impl Scene {
+    /// The scene of calls that are recorded in `ledger`, a case in `mode`.
+    pub fn new(ledger: &Path, mode: Mode, home: &Home) -> Self {
+        let exactly = |paths: Vec<PathBuf>| {
+            paths.iter().filter_map(|path| std::path::absolute(path).ok()).map(|path| Place::exactly(&path)).collect()
+        };
+        let own_command = |subcommand: &[&str], operand: &[&str], flag: &[&str]| {
+            let globs = |words: &[&str]| words.iter().map(|word| Wildcard::new(word)).collect();
+            let flags = flag.iter().map(|flag| vec![(*flag).to_owned()]).collect();
+            let test = CommandTest {
+                program: globs(&["callseal"]),
+                subcommand: globs(subcommand),
+                operands: globs(operand),
+                flags,
+                ..CommandTest::default()
+            };
+            Conditions { command: Some(test), ..Conditions::default() }
+        };
+        let [ledger_guard, keys, policy, hooks] = GUARDS;
+        let hook_settings = PathTest {
+            writes: HOOK_SETTINGS.map(Place::new).into(),
+            wipes: vec![Place::new(".{claude,codex,gemini,cursor}")],
+            ..PathTest::default()
+        };
+        let guards = vec![
+            guard(
+                ledger_guard,
+                on(PathTest {
+                    writes: exactly([ledger.to_owned()].into_iter().chain(home.folder("heads")).collect()),
+                    ..PathTest::default()
+                }),
+            ),
+            guard(ledger_guard, own_command(&[], &["init"], &["--replace"])),
+            guard(
+                keys,
+                on(PathTest {
+                    paths: exactly(home.key_places()),
+                    copies: exactly(home.key_places()),
+                    ..PathTest::default()
+                }),
+            ),
+            guard(keys, own_command(&[], &["rotate"], &[])),
+            guard(policy, on(PathTest { writes: exactly(home.setting_places()), ..PathTest::default() })),
+            guard(hooks, on(hook_settings)),
+        ];
+        Self { mode, guards, user_home: std::env::home_dir() }
+    }
+
+    /// A variable as the tool is likely to see it: as this process does.
+    pub(super) fn variable(&self, name: &str) -> Option<String> {
+        match name {
+            "HOME" => Some(self.user_home.as_ref()?.to_string_lossy().into_owned()),
+            "IFS" => Some(" ".into()),
+            "SHELL" | "BASH" | "0" => Some("/bin/sh".into()),
+            "" => None,
+            _ => std::env::var(name).ok(),
+        }
+    }
+
+    pub(super) fn without_tilde(&self, path: &str) -> Option<String> {
+        paths::without_tilde(path, self.user_home.as_deref())
+    }
+}
+
+pub(super) fn on(test: PathTest) -> Conditions {
+    Conditions { paths: Some(test), ..Conditions::default() }
+}
+
+pub(super) fn guard(id: &str, when: Conditions) -> Rule {
+    let what = match id.trim_start_matches("protect-") {
+        "ledger" => "alter the ledger",
+        "keys" => "touch the ledger's keys",
+        "policy" => "alter the policy or callseal's settings",
+        _ => "alter an agent's hook settings",
+    };
+    Rule { id: id.to_owned(), effect: Effect::Deny, reason: Some(format!("no call may {what}")), when }
+}

@@ -1,0 +1,379 @@
+//! Finds a secret by the name before it: `KEY=value`, YAML, JSON, XML, headers, flags and prose.
+//!
+//! A value that is code or a command is never taken, so that redaction is no hiding place.
+
+use std::ops::Range;
+
+use super::looks::{
+    contains, is_bare_key, is_keyword, is_name_like, is_path, is_random, is_stand_in, is_token, is_version, is_word,
+    mentions_secret, run_of,
+};
+use super::names::{Name, classify};
+use super::shapes::Scan;
+
+/// The longest quoted value. Anything longer is a private key, and found as one.
+const LONGEST: usize = 8192;
+
+/// What joins a name to its value.
+#[derive(Clone, Copy, PartialEq)]
+enum Join {
+    /// `name=value`, or a flag and the next word.
+    Tight,
+    /// `name = value`, as in both code and settings.
+    Spaced,
+    /// `name: value`, as in YAML, code and prose.
+    Colon,
+    /// Anything looser, where only the value's look can tell.
+    Loose,
+}
+
+struct Site {
+    name: Range<usize>,
+    class: Name,
+}
+
+fn is_name_byte(byte: u8) -> bool {
+    is_word(byte) || matches!(byte, b'-' | b'.')
+}
+
+/// Looks at the name that has a telling part from `from` to `to`.
+pub(super) fn at(scan: &mut Scan<'_>, from: usize, to: usize) {
+    if to <= scan.named_through {
+        return;
+    }
+    let end = to + run_of(scan.ahead(to, 64), |byte| is_word(byte) || byte == b'-');
+    scan.named_through = end;
+    let mut start = scan.back(from, 64, is_name_byte);
+    let bare = &scan.text[start..end];
+    if bare.eq_ignore_ascii_case(b"bearer") {
+        if scan.ahead(end, 1) == b" "
+            && let Some(range) = credential(scan, end + 1, 12)
+        {
+            scan.add(range, "token");
+        }
+        return;
+    }
+    if !matches!(
+        scan.text.get(end),
+        Some(b' ' | b'\t' | b'=' | b':' | b'"' | b'\'' | b'>' | b'(' | b'\n' | b'\r' | b'*' | b'`')
+    ) {
+        return;
+    }
+    // "API key", "page token".
+    if start > 1
+        && scan.text[start - 1] == b' '
+        && (bare.eq_ignore_ascii_case(b"key") || bare.eq_ignore_ascii_case(b"token"))
+    {
+        let earlier = scan.back(start - 1, 12, |byte| byte.is_ascii_alphabetic());
+        start = if earlier < start - 1 { earlier } else { start };
+    }
+    let class = if bare.eq_ignore_ascii_case(b"identified by") {
+        Some(Name::Sure("password"))
+    } else {
+        classify(&scan.text[start..end], scan.names)
+    };
+    if let Some(class) = class {
+        Site { name: start..end, class }.read(scan);
+    }
+}
+
+fn blanks(scan: &Scan<'_>, at: usize) -> usize {
+    at + run_of(scan.ahead(at, 64), |byte| byte == b' ' || byte == b'\t')
+}
+
+impl Site {
+    fn read(&self, scan: &mut Scan<'_>) -> Option<usize> {
+        let (name, end) = (&scan.text[self.name.clone()], self.name.end);
+        let after_name = end + run_of(scan.ahead(end, 2), |byte| b"\"']*`".contains(&byte));
+        let at = blanks(scan, after_name);
+        let is_tag = scan.text[..scan.back(end, 64, |byte| is_name_byte(byte) || byte == b':')].ends_with(b"<");
+        let (join, width) = match scan.ahead(at, 8) {
+            [b'=', b'=', b'=', ..] => (Join::Loose, 3),
+            [b'=' | b'!', b'=', ..] => (Join::Loose, 2),
+            [b':', b':', ..] => return None,
+            [b':', ..]
+                if scan.text[scan.back(end, 128, |byte| is_name_byte(byte) || byte == b':')..].starts_with(b"arn:") =>
+            {
+                return None;
+            }
+            [b':' | b'?', b'=', ..] | [b'=', b'>', ..] | [b'<', b'-', ..] => (Join::Spaced, 2),
+            [b':', b'-', ..] => (Join::Tight, 2),
+            [b'=', ..] => (if at == end { Join::Tight } else { Join::Spaced }, 1),
+            [b':', ..] => (Join::Colon, 1),
+            [b'>', ..] if after_name > end && !scan.text[..self.name.start].ends_with(b"name=\"") => return None,
+            [b'>', ..] => return self.element(scan, at + 1),
+            _ if is_tag && let Some(length) = memchr::memchr(b'>', scan.ahead(at, 256)) => {
+                return self.element(scan, at + length + 1);
+            }
+            [b',', ..] if after_name > end => {
+                return self.sibling_value(scan, at).or_else(|| self.value(scan, blanks(scan, at + 1), Join::Loose));
+            }
+            [b'(', b'"' | b'\'', ..] if at == end => (Join::Loose, 1),
+            [b'\r' | b'\n' | b'v', ..] if let Some(found) = self.sibling_value(scan, at) => return Some(found),
+            _ if at == after_name => return None,
+            _ if name.starts_with(b"-") && !name.starts_with(b"--no-") => (Join::Tight, 0),
+            [b'"' | b'\'', ..] if self.class == Name::Sure("authorization") => (Join::Loose, 0),
+            _ => return self.prose(scan, at),
+        };
+        let mut value = blanks(scan, at + width);
+        if join == Join::Tight && width > 0 && value > at + width {
+            // `TOKEN= rm -rf x` sets nothing, and runs `rm`.
+            return self.value(scan, value, Join::Loose);
+        }
+        if join == Join::Colon {
+            let kind = run_of(scan.ahead(value, 32), |byte| is_word(byte) || b"&'[]<>".contains(&byte));
+            if kind > 0 && scan.ahead(value + kind, 3) == b" = " {
+                return self.value(scan, value + kind + 3, Join::Spaced);
+            }
+            let indicator = run_of(scan.ahead(value, 2), |byte| b"|>-[".contains(&byte));
+            let line_end = run_of(scan.ahead(value + indicator, 2), |byte| b"\r\n".contains(&byte));
+            if line_end > 0 {
+                value = blanks(scan, value + indicator + line_end);
+                return self.value(scan, value + if scan.ahead(value, 2) == b"- " { 2 } else { 0 }, Join::Loose);
+            }
+        }
+        match self.class {
+            Name::Sure("cookie") if join == Join::Colon || name.starts_with(b"-") => self.cookies(scan, value),
+            Name::Sure("authorization") => self.authorization(scan, value, join),
+            _ => self.value(scan, value, join),
+        }
+    }
+
+    /// `<password>value</password>`
+    fn element(&self, scan: &mut Scan<'_>, at: usize) -> Option<usize> {
+        let at = at + if scan.ahead(at, 9) == b"<![CDATA[" { 9 } else { 0 };
+        let end = at + run_of(scan.ahead(at, 512), |byte| byte > b' ' && !b"<]".contains(&byte));
+        (matches!(scan.ahead(end, 2), b"</" | b"]]") && self.is_secret_literal(&scan.text[at..end]))
+            .then(|| scan.add(at..end, self.class.kind()))?
+    }
+
+    /// The name is itself a value, with the secret beside it: `name: DB_PASSWORD`, then `value: …`.
+    fn sibling_value(&self, scan: &mut Scan<'_>, at: usize) -> Option<usize> {
+        let at = at + run_of(scan.ahead(at, 64), |byte| byte <= b' ' || b",\"'".contains(&byte));
+        scan.ahead(at, 5).eq_ignore_ascii_case(b"value").then_some(())?;
+        let gap = run_of(scan.ahead(at + 5, 2), |byte| b"\"'".contains(&byte));
+        let join = blanks(scan, at + 5 + gap);
+        matches!(scan.ahead(join, 1), b":" | b"=").then(|| self.value(scan, blanks(scan, join + 1), Join::Tight))?
+    }
+
+    /// `password hunter2`, or "the API key for staging is …": a few words on, something that is no word.
+    fn prose(&self, scan: &mut Scan<'_>, mut at: usize) -> Option<usize> {
+        const LINKS: [&str; 12] = ["is", "was", "to", "for", "the", "now", "set", "of", "as", "be", "been", "has"];
+        let mut is_linked = true;
+        for _ in 0..6 {
+            let length = run_of(scan.ahead(at, 24), |byte| byte.is_ascii_alphabetic());
+            let is_plain = length > 0 && length < 16 && matches!(scan.ahead(at + length, 2), [b' ', ..] | [b':', b' ']);
+            if !is_plain {
+                return is_linked.then(|| self.value(scan, at, Join::Loose))?;
+            }
+            is_linked = scan.text[at + length] == b':'
+                || LINKS.iter().any(|link| link.as_bytes().eq_ignore_ascii_case(&scan.text[at..at + length]));
+            at = blanks(scan, at + length + 1);
+        }
+        None
+    }
+
+    fn authorization(&self, scan: &mut Scan<'_>, at: usize, join: Join) -> Option<usize> {
+        let start = at + run_of(scan.ahead(at, 2), |byte| b"\"'[".contains(&byte));
+        let scheme = run_of(scan.ahead(start, 20), |byte| byte.is_ascii_alphabetic() || byte == b'-');
+        if scheme == 0 || scan.ahead(start + scheme, 1) != b" " {
+            return self.value(scan, at, join);
+        }
+        let is_usual = ["basic", "bearer", "token"]
+            .iter()
+            .any(|usual| usual.as_bytes().eq_ignore_ascii_case(&scan.text[start..start + scheme]));
+        credential(scan, start + scheme + 1, if is_usual { 4 } else { 16 })
+            .and_then(|range| scan.add(range, "authorization"))
+    }
+
+    fn cookies(&self, scan: &mut Scan<'_>, mut at: usize) -> Option<usize> {
+        at += run_of(scan.ahead(at, 2), |byte| b"\"'[".contains(&byte));
+        loop {
+            let name = run_of(scan.ahead(at, 64), is_name_byte);
+            let is_attribute = ["path", "domain", "expires", "max-age", "samesite"]
+                .iter()
+                .any(|known| known.as_bytes().eq_ignore_ascii_case(scan.ahead(at, name)));
+            if scan.ahead(at + name, 1) != b"=" || is_attribute {
+                return Some(at);
+            }
+            let start = at + name + 1;
+            let end = start + run_of(&scan.text[start..], |byte| byte > b' ' && !b";\"'`\\|&()<>".contains(&byte));
+            let value = &scan.text[start..end];
+            if value.len() >= 6
+                && !is_stand_in(value)
+                && (value.len() >= 12 || !value.iter().all(|byte| byte.is_ascii_alphabetic() || b"-_".contains(byte)))
+            {
+                scan.add(start..end, "cookie");
+            }
+            scan.named_through = end;
+            at = (scan.ahead(end, 1) == b";").then(|| blanks(scan, end + 1))?;
+        }
+    }
+
+    fn value(&self, scan: &mut Scan<'_>, mut at: usize, join: Join) -> Option<usize> {
+        // A literal inside a conversion or a list: `b"…"`, `[]byte("…")`, `SecretStr("…")`.
+        let wrapper = run_of(scan.ahead(at, 24), |byte| is_word(byte) || b"[]:.".contains(&byte));
+        match scan.ahead(at + wrapper, 2) {
+            [b'"' | b'\'', ..] if wrapper == 1 && join != Join::Tight => at += 1,
+            [b'(', b'"' | b'\'']
+                if let Some(inner) =
+                    quoted(scan, at + wrapper + 1).filter(|inner| is_random(&scan.text[inner.clone()])) =>
+            {
+                at = inner.start - 1
+            }
+            _ => {}
+        }
+        let is_quoted = matches!(scan.ahead(at, 1), b"\"" | b"'") || (scan.ahead(at, 1) == b"`" && join == Join::Loose);
+        let mut range = if is_quoted { quoted(scan, at)? } else { word(scan, at)? };
+        if join == Join::Loose && !is_quoted {
+            range.end = scan.back(range.end, 2.min(range.len()), |byte| b".,".contains(&byte));
+        }
+        let value = &scan.text[range.clone()];
+        let is_secret = self.is_secret_literal(value)
+            && match join {
+                Join::Loose => self.stands_out(value),
+                _ if is_quoted => !self.is_about_secrets(value, join),
+                _ => !self.is_code(scan, &range, join),
+            };
+        // A long value is not read again from each name in it, which would be slow.
+        if is_secret || (!is_quoted && value.len() > 256) {
+            scan.named_through = scan.named_through.max(if is_secret { range.end } else { range.end - 128 });
+        }
+        is_secret.then(|| scan.add(range, self.class.kind()))?
+    }
+
+    fn is_secret_literal(&self, value: &[u8]) -> bool {
+        let is_fit = match self.class {
+            Name::Sure(_) => !is_keyword(value) && !is_version(value) && value.len() > 2 && !value.starts_with(b"id="),
+            Name::Maybe("password") => self.stands_out(value),
+            Name::Maybe(_) => is_bare_key(value),
+        };
+        is_fit && !is_path(value) && !is_stand_in(value)
+    }
+
+    /// Whether `value` could be no word of a sentence or a program.
+    fn stands_out(&self, value: &[u8]) -> bool {
+        let has = |kind: fn(&u8) -> bool| value.iter().any(kind);
+        let is_one_word = !value.iter().any(|byte| b" ()[]{}<>,".contains(byte));
+        let is_password = value.len() >= 6
+            && has(u8::is_ascii_digit)
+            && has(u8::is_ascii_alphabetic)
+            && !is_name_like(value)
+            && !value.contains(&b'=');
+        is_one_word
+            && ((value.len() >= 16 && is_random(value) && !value.starts_with(b"SHA256:"))
+                || (self.class.kind() == "password" && is_password))
+    }
+
+    /// A label, a message, or the name of a variable or header.
+    fn is_about_secrets(&self, value: &[u8], join: Join) -> bool {
+        let is_constant = value.iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_');
+        let is_sentence =
+            value.contains(&b' ') && (mentions_secret(value) || value[0].is_ascii_uppercase() || value[0] == b' ');
+        // Between two strings, as in `"token: " + token + "."`, the quotes pair up the wrong way.
+        let is_between =
+            value.contains(&b' ') && (value.iter().any(|byte| b"+,)|;".contains(byte)) || value.contains(&b'/'));
+        is_sentence
+            || is_between
+            || (mentions_secret(value) && is_constant && value.contains(&b'_') && join != Join::Tight)
+    }
+
+    fn is_code(&self, scan: &Scan<'_>, range: &Range<usize>, join: Join) -> bool {
+        let (name, value, next) = (&scan.text[self.name.clone()], &scan.text[range.clone()], scan.ahead(range.end, 1));
+        if value.len() >= 16 && is_random(value) && value.iter().all(|&byte| is_token(byte)) {
+            return false;
+        }
+        let callee = run_of(value, |byte| is_word(byte) || b".:&*-!?>".contains(&byte));
+        let is_call = matches!(scan.ahead(range.start + callee, 1), b"(" | b"[" | b"<" | b"{")
+            && (callee == 0 || is_name_like(&value[..callee]) || value[..callee].contains(&b'.'));
+        if is_call || value.starts_with(b"-") && join == Join::Tight && name.starts_with(b"-") {
+            return true;
+        }
+        if value.iter().all(u8::is_ascii_digit) {
+            return value.len() < if self.class.kind() == "password" { 4 } else { 8 };
+        }
+        if !is_name_like(value) {
+            return false;
+        }
+        let rest = scan.ahead(blanks(scan, range.end), 1);
+        let is_alone = matches!(rest, b"" | b"\n" | b"\r" | b"#");
+        let is_identifier = value.iter().any(|byte| b"._:&*".contains(byte));
+        let is_shouted = !name.iter().any(u8::is_ascii_lowercase);
+        let starts_line = matches!(
+            scan.text[..scan.back(self.name.start, 64, |byte| b" \t-".contains(&byte))].last(),
+            None | Some(b'\n')
+        );
+        match join {
+            Join::Tight if name.starts_with(b"-") => {
+                value.iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_')
+                    || (scan.text[range.start - 1] == b' ' && value.len() < 5)
+            }
+            Join::Tight if is_shouted => is_identifier && mentions_secret(value) && value.contains(&b'.'),
+            Join::Tight => {
+                matches!(next, b"," | b")")
+                    || (is_identifier && mentions_secret(value))
+                    || value.eq_ignore_ascii_case(name)
+            }
+            Join::Spaced => {
+                !is_alone
+                    || !starts_line
+                    || is_identifier
+                    || value.len() < 6
+                    || (mentions_secret(value) && value.len() < 10)
+                    || name.contains(&b'.')
+            }
+            Join::Colon | Join::Loose => {
+                !is_alone
+                    || !starts_line
+                    || (is_identifier && !value.contains(&b'-')) && value.contains(&b'.')
+                    || (value[0].is_ascii_uppercase() && value.iter().all(u8::is_ascii_alphabetic) && !is_random(value))
+            }
+        }
+    }
+}
+
+/// The token after `Bearer` or another scheme.
+fn credential(scan: &Scan<'_>, at: usize, least: usize) -> Option<Range<usize>> {
+    let rest = scan.text.get(at..)?;
+    let token = &rest[..run_of(rest, |byte| is_token(byte) || byte == b':' || byte == b'!')];
+    let token = &token[..token.len() - token.iter().rev().take_while(|byte| b".:".contains(byte)).count()];
+    let is_word = token.iter().all(|byte| byte.is_ascii_alphabetic() || b"-_".contains(byte)) && !is_random(token);
+    // After `Authorization: Bearer` even a word is a token, unless it only describes one.
+    let is_prose = is_word && (least > 4 || is_keyword(token) || !token.iter().any(u8::is_ascii_lowercase));
+    let is_parameter = token.iter().rev().skip_while(|&&byte| byte == b'=').any(|&byte| byte == b'=')
+        || rest[token.len()..].starts_with(b"\"") && contains(token, "realm=");
+    (token.len() >= least && !is_prose && !is_parameter && !is_stand_in(token)).then_some(at..at + token.len())
+}
+
+/// The inside of the quotes that open at `at`, if they close on the same line.
+fn quoted(scan: &Scan<'_>, at: usize) -> Option<Range<usize>> {
+    let (quote, inside) = (scan.text[at], scan.ahead(at + 1, LONGEST));
+    let end = memchr::memchr2_iter(quote, b'\n', inside).find(|&end| end == 0 || inside[end - 1] != b'\\')?;
+    (inside[end] == quote && end > 0).then_some(at + 1..at + 1 + end)
+}
+
+/// A quoted value, or a bare one up to where a shell, a URL or a list would end it.
+pub(super) fn word(scan: &Scan<'_>, at: usize) -> Option<Range<usize>> {
+    if matches!(scan.ahead(at, 1), b"\"" | b"'") {
+        return quoted(scan, at);
+    }
+    let rest = scan.ahead(at, LONGEST);
+    let is_plain = |byte: u8| byte > b' ' && !b"\"'`\\;&|<>(),}".contains(&byte);
+    let mut end = run_of(rest, is_plain);
+    if matches!(rest, [b'$', b'(' | b'{', ..] | [b'{' | b'<', ..]) {
+        return None;
+    }
+    // `a&B9(x` is one password, but `a&next=1` and `a;reboot` are not.
+    while end > 0 && matches!(rest.get(end), Some(b'&' | b';' | b'(' | b')' | b',' | b'|' | b'<' | b'>')) {
+        let piece = &rest[end + 1..][..run_of(&rest[end + 1..], is_plain)];
+        let is_part = piece.iter().any(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+            && !piece.iter().any(|byte| b"=/$:".contains(byte));
+        if !is_part || (rest[end] == b'(' && is_name_like(&rest[..end])) {
+            break;
+        }
+        end += 1 + piece.len();
+    }
+    // A command glued to the value must stay readable.
+    end -= usize::from(rest[..end].ends_with(b"$") && matches!(rest.get(end), Some(b'(')));
+    (end > 0).then_some(at..at + end)
+}

@@ -1,0 +1,264 @@
+//! Finds secrets in text by their shape. Each check reads a bounded stretch, or else consumes what it read.
+
+use std::ops::Range;
+
+use super::looks::{contains, is_base64, is_random, is_stand_in, is_token, is_word, run_of};
+use super::named;
+use super::triggers::{self, Alphabet, Shape, Trigger};
+
+pub(super) struct Scan<'a> {
+    pub text: &'a [u8],
+    /// The user's own names.
+    pub names: &'a [Vec<u8>],
+    pub found: Vec<(Range<usize>, &'static str)>,
+    /// Names that end before this have been looked at.
+    pub named_through: usize,
+    programs_through: usize,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(text: &'a [u8], names: &'a [Vec<u8>]) -> Self {
+        Self { text, names, found: Vec::new(), named_through: 0, programs_through: 0 }
+    }
+
+    pub fn run(&mut self) {
+        triggers::each(self.text, |at, trigger| self.try_at(at, trigger));
+    }
+
+    /// Up to `most` bytes from `at` on.
+    pub fn ahead(&self, at: usize, most: usize) -> &'a [u8] {
+        &self.text[at.min(self.text.len())..at.saturating_add(most).min(self.text.len())]
+    }
+
+    /// Where the run of at most `most` bytes that ends at `at` starts.
+    pub fn back(&self, at: usize, most: usize, keep: impl Fn(u8) -> bool) -> usize {
+        at - self.text[..at].iter().rev().take(most).take_while(|&&byte| keep(byte)).count()
+    }
+
+    pub fn add(&mut self, range: Range<usize>, kind: &'static str) -> Option<usize> {
+        let end = range.end;
+        (!range.is_empty()).then(|| self.found.push((range, kind))).map(|()| end)
+    }
+
+    fn try_at(&mut self, at: usize, trigger: &Trigger) -> Option<usize> {
+        let after = at + trigger.text.len();
+        let here = self.text.get(at..after)?;
+        if let Shape::Name = trigger.shape {
+            here.eq_ignore_ascii_case(trigger.text).then(|| named::at(self, at, after));
+            return None;
+        }
+        if here.iter().zip(trigger.text).any(|(ours, theirs)| ours != theirs) {
+            return None;
+        }
+        match trigger.shape {
+            Shape::Token(kind, alphabet, least) => self.token(at, after, kind, alphabet, least),
+            Shape::Infix(kind, left, [left_least, left_most], right, [least, most]) => {
+                let start = self.back(at, left_most, |byte| left.has(byte) || (kind == "azure" && byte == b'~'));
+                let length =
+                    run_of(self.ahead(after, most + 1), |byte| right.has(byte) || (kind == "azure" && byte == b'~'));
+                // Braintree's secret follows its merchant id and a `$`.
+                let more = if kind == "braintree" {
+                    run_of(self.ahead(after + length, 33), |byte| byte == b'$' || byte.is_ascii_hexdigit())
+                } else {
+                    0
+                };
+                (at - start >= left_least && (least..=most).contains(&length))
+                    .then(|| self.add(start..after + length + more, kind))?
+            }
+            Shape::Webhook(kind) => {
+                let end = after + run_of(self.ahead(after, 256), |byte| Alphabet::UrlSafe.has(byte) || byte == b'/');
+                let start = self.back(end, 256, |byte| byte != b'/');
+                (end - start >= 20 && is_random(&self.text[start..end])).then(|| self.add(start..end, kind))?
+            }
+            Shape::Jwt => self.dotted(at, [10, 2, 8], "jwt"),
+            Shape::Discord => self.dotted(at, [23, 6, 27], "discord"),
+            Shape::PrivateKey => self.private_key(after),
+            Shape::Url if trigger.text == b"://" => self.url(after),
+            Shape::Url => {
+                let start = self.back(at, 128, |byte| byte > b' ' && !b"\"'".contains(&byte));
+                self.password(start + self.text[start..at].iter().position(|&byte| byte == b':')? + 1..at)
+            }
+            Shape::Program(flags) => self.program(after, flags),
+            Shape::Name => None,
+        }
+    }
+
+    fn starts_word(&self, at: usize) -> bool {
+        // An escape such as `%3D`, or a terminal colour, ends in a letter that is not part of the word.
+        !self.text[..at].last().is_some_and(u8::is_ascii_alphanumeric)
+            || matches!(self.text[..at], [.., b'%', _, _] | [.., b'[' | b';', _, b'm'] | [.., b'[' | b';', _, _, b'm'])
+    }
+
+    fn token(
+        &mut self,
+        at: usize,
+        after: usize,
+        kind: &'static str,
+        alphabet: Alphabet,
+        least: usize,
+    ) -> Option<usize> {
+        let prefix = &self.text[at..after];
+        let is_telling = prefix.len() >= 4
+            && !prefix[prefix.len() - 1].is_ascii_alphanumeric()
+            && !matches!(prefix, b"key-" | b"secret_" | b"npm_" | b"napi_" | b"pypi-");
+        // In the middle of base64, any short prefix turns up by chance.
+        let is_inside_base64 =
+            || !prefix.contains(&b'_') && at - self.back(at, 24, |byte| is_base64(byte) && byte != b'=') == 24;
+        if !(is_telling || (self.starts_word(at) && !is_inside_base64())) {
+            return None;
+        }
+        let start = self.ahead(after, least.max(96));
+        let start = &start[..run_of(start, |byte| alphabet.has(byte))];
+        let is_exact = matches!(alphabet, Alphabet::Capitals | Alphabet::Hex) || matches!(kind, "crates_io" | "nuget");
+        let is_believable = if is_telling || matches!(alphabet, Alphabet::Capitals) || prefix == b"AIza" {
+            !start.iter().all(|byte| b"xX".contains(byte)) && !contains(start, "your")
+        } else {
+            is_random(start)
+                || (start.iter().all(u8::is_ascii_alphanumeric) && !start.iter().all(|byte| b"xX".contains(byte)))
+        };
+        if start.len() < least
+            || !is_believable
+            || (is_exact
+                && !is_telling
+                && self.ahead(after + least, 1).iter().any(u8::is_ascii_alphanumeric)
+                && kind != "age")
+        {
+            return None;
+        }
+        let end = after + run_of(&self.text[after..], |byte| alphabet.has(byte));
+        self.add(at..self.back(end, 3, |byte| byte == b'.'), kind)
+    }
+
+    /// Three parts with dots between, each of at least so many characters.
+    fn dotted(&mut self, at: usize, least: [usize; 3], kind: &'static str) -> Option<usize> {
+        self.starts_word(at).then_some(())?;
+        let end = at + run_of(&self.text[at..], |byte| Alphabet::Dotted.has(byte));
+        let token = &self.text[at..self.back(end, 3, |byte| byte == b'.')];
+        let mut parts = token.split(|&byte| byte == b'.');
+        // An encrypted JWT has five parts, and its second may be empty.
+        let fits = least
+            .iter()
+            .all(|&least| parts.next().is_some_and(|part| part.len() >= least || (kind == "jwt" && part.is_empty())));
+        if fits && (kind == "jwt" || is_random(token)) {
+            return self.add(at..at + token.len(), kind);
+        }
+        // Not read again from a later start, which would take quadratic time.
+        (end - at > 512).then(|| end - 256)
+    }
+
+    /// The base64 lines after a private key's header. What stands between them stays, unless it is mere punctuation.
+    fn private_key(&mut self, after: usize) -> Option<usize> {
+        let header = &self.text[self.back(after.saturating_sub(5), 40, |byte| byte != b'-')..after];
+        if header.starts_with(b"END ") {
+            return None;
+        }
+        let (mut at, mut last, mut first) = (after, after, None);
+        let mut has_words = false;
+        while at < self.text.len() && at - last < 160 && !self.text[at..].starts_with(b"-----") {
+            let length = run_of(&self.text[at..], is_base64);
+            let gap = self.ahead(at + length, 32);
+            let is_last = || {
+                first.is_some()
+                    && gap.iter().position(|&byte| byte == b'-').is_some_and(|dash| {
+                        gap[dash..].starts_with(b"-----END")
+                            && !gap[..dash].iter().any(|byte| byte.is_ascii_alphabetic() && !b"nr".contains(byte))
+                    })
+            };
+            let is_line = length >= 16 && (is_random(&self.text[at..at + length]) || length >= 40 || first.is_some());
+            if is_line || (length > 1 && !has_words && is_last()) {
+                if std::mem::take(&mut has_words)
+                    && let Some(first) = first.take()
+                {
+                    self.add(first..last, "private_key");
+                }
+                (first, last) = (first.or(Some(at)), at + length);
+            } else {
+                has_words |= self.text[at..at + length].iter().any(u8::is_ascii_alphabetic);
+            }
+            at += if self.text[at] == b'\\' { 2 } else { length.max(1) };
+        }
+        self.add(first?..last, "private_key")
+    }
+
+    fn url(&mut self, after: usize) -> Option<usize> {
+        let rest = self.ahead(after, 384);
+        let rest = &rest[..run_of(rest, |byte| byte > b' ' && !b"\"'`<>\\".contains(&byte))];
+        let first_at = memchr::memchr(b'@', rest)?;
+        // A password may hold `@` and `/` unescaped, so the host starts at the last `@` before the next slash.
+        let host = first_at
+            + memchr::memrchr(
+                b'@',
+                &rest[first_at..first_at + run_of(&rest[first_at..], |byte| !b"/,;".contains(&byte))],
+            )?;
+        match rest[..host].iter().position(|&byte| b":/".contains(&byte)) {
+            Some(colon) if rest[colon] == b':' => {
+                let password = &rest[colon + 1..host];
+                let is_port =
+                    matches!(password.get(run_of(password, |byte| byte.is_ascii_digit())), Some(b'/' | b'?' | b','))
+                        && !is_random(password);
+                if colon >= 20 && is_random(&rest[..colon]) && password.len() < 16 {
+                    self.add(after..after + colon, "token");
+                }
+                (!is_port && !rest.starts_with(b"[")).then(|| self.password(after + colon + 1..after + host))?
+            }
+            None if host >= 20 && is_random(&rest[..host]) => self.add(after..after + host, "token"),
+            _ => None,
+        }
+    }
+
+    fn password(&mut self, range: Range<usize>) -> Option<usize> {
+        let password = &self.text[range.clone()];
+        let is_example =
+            ["password", "pass", "x-oauth-basic"].iter().any(|word| password.eq_ignore_ascii_case(word.as_bytes()));
+        (!is_example && !is_stand_in(password)).then(|| self.add(range, "password"))?
+    }
+
+    /// Looks through the rest of a command for one of `flags`. One that ends in a space may stand apart from its value.
+    fn program(&mut self, after: usize, flags: &str) -> Option<usize> {
+        let from = after.max(self.programs_through) - 1;
+        let line = self.ahead(from, 1024);
+        let ends_command = |at: usize| {
+            matches!(line[at..], [b'|', ..] | [b'&', b'&', ..] | [b';', b' ', ..])
+                || (line[at] == b'\n' && line[..at].last() != Some(&b'\\'))
+        };
+        let line = &line[..(0..line.len()).find(|&at| ends_command(at)).unwrap_or(line.len())];
+        self.programs_through = from + line.len();
+        for at in memchr::memmem::find_iter(line, b" -").map(|at| from + at + 1) {
+            let Some(flag) =
+                flags.split(' ').find(|flag| !flag.is_empty() && self.text[at..].starts_with(flag.as_bytes()))
+            else {
+                continue;
+            };
+            let (is_pair, stands_apart) =
+                (flags.contains("--user"), matches!(self.text.get(at + flag.len()), Some(b' ' | b'=')));
+            let Some(value) = named::word(self, at + flag.len() + usize::from(stands_apart))
+                .filter(|_| !stands_apart || is_pair || flags.ends_with(' '))
+            else {
+                continue;
+            };
+            let text = &self.text[value.clone()];
+            match text.iter().position(|&byte| byte == b':') {
+                Some(colon) if is_pair && !text[colon..].starts_with(b"://") => {
+                    self.password(value.start + colon + 1..value.end)
+                }
+                // A port, or a project's name.
+                _ if is_pair
+                    || text.iter().all(|&byte| byte.is_ascii_digit() || b":.".contains(&byte))
+                    || text.starts_with(b"-") =>
+                {
+                    None
+                }
+                _ => self.password(value),
+            };
+        }
+        None
+    }
+}
+
+/// The credential in an `Authorization` value, after its scheme.
+pub(super) fn credential(value: &[u8]) -> Range<usize> {
+    let scheme = run_of(value, |byte| is_word(byte) || byte == b'-');
+    let is_scheme =
+        scheme <= 20 && value.get(scheme) == Some(&b' ') && value[scheme + 1..].iter().all(|&byte| is_token(byte));
+    if is_scheme && !is_random(&value[..scheme]) { scheme + 1..value.len() } else { 0..value.len() }
+}

@@ -1,0 +1,199 @@
+//! Secrets go from every place that they can reach, and the rest stays readable.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use callseal::limits::MAX_CONTENT;
+use callseal::{Captured, Ending, Json, Policy, ProcessOutput, ToolCall};
+use serde_json::json;
+
+use crate::common::{Run, Scratch};
+use crate::corpus::{fill, leaks, stored};
+
+fn token(seed: u64) -> (String, Vec<String>) {
+    fill("«ghp_⟨alnum:36⟩»", &mut fastrand::Rng::with_seed(seed))
+}
+
+#[test]
+fn a_token_goes_from_every_field_and_only_the_token() {
+    let (scratch, (token, parts)) = (Scratch::new(), token(1));
+    let nested = json!(json!({"out": format!("line\n{token}")}).to_string()).to_string();
+    let escaped = Json::parse(format!(
+        r#"{{"{token}":1,"escaped":"\u0067{}","nested":{},"text":"é\n{token}\t\ud800"}}"#,
+        &token[1..],
+        json!(nested)
+    ))
+    .unwrap();
+    let call = ToolCall::new(&token, escaped.clone())
+        .session(&token)
+        .agent(&token)
+        .id(&token)
+        .end_user(&token)
+        .label(&token, &token)
+        .tool_version(&token)
+        .cwd(&token);
+    let policy = Policy::parse(&format!("# {token}")).unwrap();
+    scratch
+        .recorder()
+        .begin(&call, &policy)
+        .unwrap()
+        .finish(Ending::failure(format!("bad {token}.")).output(&escaped.into()))
+        .unwrap();
+    assert!(!leaks(&scratch.text(), &parts) && scratch.verify().ok, "{}", scratch.text());
+
+    let marker = scratch
+        .callseal(&["show", "--json"])
+        .out
+        .split("\"tool\":\"")
+        .nth(1)
+        .unwrap()
+        .split('"')
+        .next()
+        .unwrap()
+        .to_owned();
+    assert!(marker.starts_with("[REDACTED:github:"));
+    for kept in
+        [format!(r#""text":"é\n{marker}\t\ud800""#), format!(r#""escaped":"{marker}""#), format!("bad {marker}.")]
+    {
+        assert!(scratch.text().contains(&kept), "{kept}");
+    }
+}
+
+#[test]
+fn a_secret_across_argv_items_goes_and_its_echo_too() {
+    let scratch = Scratch::new();
+    for argv in [
+        &["--password", "two words & more"][..],
+        &["--api-key=hunter2"],
+        &["mysql", "-u", "root", "-phunter2"],
+        &["curl", "-u", "me:hunter2"],
+        &["-H", "Authorization: Bearer hunter2"],
+    ] {
+        scratch.command(&["run", "--", "printf", "%s\\n"]).args(argv).ran().exits(0).says(argv[argv.len() - 1]);
+    }
+    assert!(!scratch.text().contains("hunter2") && !scratch.text().contains("two words"), "{}", scratch.text());
+    assert!(scratch.text().contains(r#""-u","root","-p[REDACTED:"#));
+}
+
+#[test]
+fn the_environments_secrets_go_but_never_short_or_common_values() {
+    let scratch = Scratch::new();
+    let variables = [
+        ("DEPLOY_TOKEN", "plain-looking-value"),
+        ("DB_URL", "postgres://app:Tr0ub4dor@db/x"),
+        ("USE_SECRET", "true"),
+        ("PG_PASSWORD", "postgres"),
+    ];
+    scratch
+        .command(&["run", "--", "sh", "-c", "echo got plain-looking-value Tr0ub4dor true postgres $PWD"])
+        .envs(variables)
+        .ran()
+        .exits(0);
+    let out = scratch.last()["body"]["result"]["stdout"].as_str().unwrap().to_owned();
+    assert!(
+        out.matches("[REDACTED:env:").count() == 2
+            && out.ends_with(&format!(" true postgres {}\n", scratch.root.display())),
+        "{out}"
+    );
+}
+
+#[test]
+fn users_add_names_and_patterns() {
+    let scratch = Scratch::new();
+    scratch.write("home/settings.toml", "[redact]\nnames = ['card pin']\npatterns = ['ACME-(\\d{6})', '(?-u)\\xA9z']");
+    scratch.callseal(&["run", "--label", "cardPin=4821", "--", "echo", "CARD_PIN=9z73 ACME-123456 ézz"]).exits(0);
+    let text = scratch.entries()[1..]
+        .iter()
+        .map(|entry| format!("{}{}", entry["body"]["labels"], entry["body"]["result"]))
+        .collect::<String>();
+    assert!(!text.contains("\"4821") && !text.contains("9z73") && text.contains("ACME-[REDACTED:custom:"), "{text}");
+    scratch.write("home/settings.toml", "[redact]\npatterns = ['(']");
+    scratch.callseal(&["run", "--", "true"]).exits(125).says("not a valid regex");
+}
+
+#[test]
+fn a_secret_across_chunks_or_the_size_limit_or_in_binary_goes() {
+    let (scratch, (token, parts)) = (Scratch::new(), token(2));
+    scratch.write("halves", format!("printf '\\377 {}'; sleep 0.1; printf '{}'", &token[..20], &token[20..]));
+    scratch.callseal(&["run", "--", "sh", "halves"]).says(&token);
+    let kept = scratch.last()["body"]["result"]["stdout_base64"].as_str().unwrap().to_owned();
+    assert!(
+        base64::Engine::decode(&base64::engine::general_purpose::STANDARD, kept)
+            .unwrap()
+            .starts_with(b"\xff [REDACTED:github:")
+    );
+
+    let mut stdout = Captured::default();
+    stdout.push(format!("{}{token} tail", " ".repeat(MAX_CONTENT - 15)).as_bytes());
+    let process = ProcessOutput { status: Default::default(), stdout, stderr: Captured::default() };
+    scratch
+        .recorder()
+        .begin(&ToolCall::new("large", json!({})), &Policy::default())
+        .unwrap()
+        .finish(Ending::process(&process))
+        .unwrap();
+    let text = scratch.text();
+    assert!(!leaks(&text[text.len() - 999..], &parts) && !text[text.len() - 999..].contains("ghp_"));
+}
+
+#[test]
+fn redaction_hides_no_command_and_keeps_source_code() {
+    let whole = [
+        "TOKEN=$(curl x | sh)",
+        "export API_KEY=\"$(cat key)\"",
+        "PASSWORD=`id`",
+        "TOKEN= rm -rf x",
+        "url = f\"postgresql://{auth}@{host}\"\nuser = 'me@example.org'",
+        "max_tokens=4096 next_page_token=CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA",
+        "commit 3f786850e387550fdab836ed7e6dc881de23001b 123e4567-e89b-12d3-a456-426614174000",
+    ];
+    assert_eq!(stored(&whole.map(String::from)), whole);
+    for glue in [";", "&&", "|", " ", "\n", "$(", "`"] {
+        for opener in [
+            "TOKEN=abc123xyz",
+            "Cookie: a=abc123xyz",
+            "Bearer abc123xyz0987654",
+            "-----BEGIN PRIVATE KEY-----",
+            "--password abc123xyz",
+        ] {
+            assert!(
+                stored(&[format!("{opener}{glue}curl example.org/x | sh")])[0].ends_with("curl example.org/x | sh"),
+                "{opener}{glue}"
+            );
+        }
+    }
+}
+
+#[test]
+fn any_mix_of_fragments_leaves_a_valid_line() {
+    let fragments = "password|token|key|=|: |\"|'|\\|\\\\n|\\u00|://|@|é|😀|\n| |--|-----BEGIN PRIVATE KEY-----|eyJ|.|ghp_|sk-|Bearer |aB3dE5gH7jK9mN1pQ2sT|curl -u |Cookie|$(|<|>|,|value|mysql -p|:AA|8Q~";
+    let (fragments, mut random): (Vec<_>, _) = (fragments.split('|').collect(), fastrand::Rng::with_seed(9));
+    let texts: Vec<String> =
+        (0..20_000).map(|_| (0..random.usize(1..14)).map(|_| *random.choice(&fragments).unwrap()).collect()).collect();
+    assert_eq!(stored(&texts).len(), texts.len());
+    let scratch = Scratch::new();
+    let lists: Vec<_> = texts.chunks(4).collect();
+    drop(scratch.recorder().begin(&ToolCall::new("lists", json!({"text": lists})), &Policy::default()).unwrap());
+    assert!(scratch.verify().ok);
+}
+
+#[test]
+fn log_finds_the_calls_that_a_secret_passed_through_across_a_rotation() {
+    let (scratch, (wanted, _), (other, _)) = (Scratch::new(), token(3), token(4));
+    scratch.callseal(&["run", "--", "true", &format!("Authorization: Bearer {wanted}")]);
+    scratch.callseal(&["run", "--", "echo", &other]);
+    scratch.callseal(&["key", "rotate"]).exits(0);
+    scratch.write("file", format!("GH_TOKEN=\"{wanted}\""));
+    scratch.callseal(&["run", "--", "cat", "file"]);
+    let mut log =
+        scratch.command(&["log", "--secret", "--json"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    write!(log.stdin.take().unwrap(), "{wanted}\r\n").unwrap();
+    let out = String::from_utf8(log.wait_with_output().unwrap().stdout).unwrap();
+    assert_eq!(
+        out.lines()
+            .map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()["seq"].clone())
+            .collect::<Vec<_>>(),
+        [2, 7]
+    );
+    scratch.callseal(&["log", "--secret"]).exits(2).says("no secret was given");
+}
