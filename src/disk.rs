@@ -53,6 +53,18 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     written
 }
 
+/// Adds `text` to a file that other processes may add to as well, on lines of its own.
+pub(crate) fn append(path: &Path, text: &str) -> Result<(), Error> {
+    let file = private().open(path).and_then(|file| file.lock().map(|()| file)).during("open", path)?;
+    let length = file.metadata().during("open", path)?.len();
+    let written =
+        write_durably(&file, path, length, format!("{}{text}\n", if length > 0 { "\n" } else { "" }).as_bytes());
+    if written.is_err() {
+        let _ = cut(&file, path, length);
+    }
+    written.and_then(|()| if length == 0 { sync_dir(parent(path)) } else { Ok(()) })
+}
+
 /// Writes, syncs, and reads back.
 ///
 /// The read comes from the page cache: it catches a short write or a foreign writer, not a disk

@@ -8,6 +8,7 @@ use crate::entry::{Line, Mode, Timestamp};
 use crate::key::protection;
 use crate::ledger::{self, Position, Probe, Snapshot};
 use crate::text::{count, size};
+use crate::verify::{Kind, verify};
 use crate::words::words;
 use crate::{Breach, Error, Home, Policy};
 
@@ -39,7 +40,7 @@ fn check(name: &'static str, level: Level, message: impl ToString) -> Check {
     Check { name, level, message: message.to_string() }
 }
 
-/// Checks the key, the ledger in `dir`, its known head, the policy, the exporter and the disk.
+/// Checks the key, the ledger in `dir`, its known head, the policy, the exporter, any anchors and the disk.
 pub fn examine(dir: &Path, policy: Option<&Path>, home: &Home) -> Vec<Check> {
     let probe = ledger::probe(dir, home);
     let mut checks = match &probe {
@@ -72,6 +73,7 @@ pub fn examine(dir: &Path, policy: Option<&Path>, home: &Home) -> Vec<Check> {
     let mode =
         crate::read::Reader::open(dir, home).ok().map(|reader| reader.case().map_or(Mode::Airgap, |case| case.mode));
     checks.push(exporter(mode, home));
+    checks.extend(anchors(dir, home).unwrap_or_else(|error| vec![check("anchors", Level::Warn, error)]));
     checks.extend(disk(dir, probe.ok().map(|probe| probe.snapshot)));
     checks
 }
@@ -142,6 +144,46 @@ fn exporter(mode: Option<Mode>, home: &Home) -> Check {
         },
     };
     check("exporter", level, message)
+}
+
+/// Silent with no places. With any it reads the whole ledger, as only that can show a contradiction.
+fn anchors(dir: &Path, home: &Home) -> Result<Vec<Check>, Error> {
+    let places = home.places()?;
+    if places.is_empty() {
+        return Ok(Vec::new());
+    }
+    let report = verify(dir, home)?;
+    let found =
+        report.findings.iter().filter(|finding| finding.line.is_none()).filter_map(|finding| match finding.kind {
+            Kind::Rewritten | Kind::Truncated => Some(check(
+                "anchors",
+                Level::Fail,
+                format!("{}. Keep the ledger as it is, and run `callseal verify`", finding.message),
+            )),
+            Kind::AnchorMissing | Kind::BadAnchor | Kind::WitnessDown | Kind::NotAnchored => {
+                Some(check("anchors", Level::Warn, &finding.message))
+            }
+            _ => None,
+        });
+    let store = crate::anchor::Store::of(&report.path);
+    let refused = places.sinks.iter().filter_map(|sink| {
+        Some(format!(
+            "{} did not take the last anchor: {}. Mend it, and run `callseal anchor`",
+            sink.name(),
+            store.progress(&sink.name()).error?
+        ))
+    });
+    let mut checks: Vec<_> = found.chain(refused.map(|message| check("anchors", Level::Warn, message))).collect();
+    if checks.is_empty() {
+        checks.extend(report.anchors.iter().map(|place| {
+            check(
+                "anchors",
+                Level::Ok,
+                format!("{} covers {} of {} entries", place.place, place.through, report.entries),
+            )
+        }));
+    }
+    Ok(checks)
 }
 
 fn disk(dir: &Path, snapshot: Option<Snapshot>) -> Option<Check> {

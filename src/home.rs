@@ -4,11 +4,12 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::anchor::Places;
 use crate::entry::Prefix;
 use crate::error::{During, Error};
 use crate::key::{KeyFile, KeyProvider, Keyring, Provider, Tpm};
 use crate::redact::Redactor;
-use crate::settings::{Settings, path_variable};
+use crate::settings::{Settings, path_variable, variable};
 #[cfg(feature = "otel")]
 use crate::trace::Endpoint;
 use crate::trace::TraceParent;
@@ -30,6 +31,8 @@ pub struct Home {
     pub(crate) settings: Settings,
     pub(crate) keys: Keyring,
     key_files: Vec<PathBuf>,
+    /// Places that the reader named, which beat those in the settings.
+    places: Option<Result<Places, Error>>,
     /// The span that this process was started under.
     pub(crate) parent: Option<TraceParent>,
     #[cfg(feature = "otel")]
@@ -62,6 +65,23 @@ impl Home {
     pub fn with_provider(mut self, provider: Provider) -> Self {
         self.keys.settings.provider = Some(provider);
         self
+    }
+
+    /// Anchors in `places`, and verifies against them, in place of those in the settings.
+    pub fn with_anchors(self, places: Places) -> Self {
+        Self { places: Some(Ok(places)), ..self }
+    }
+
+    /// The places that are named here. Only anchoring and verifying read them, so a bad one stops no call.
+    pub fn places(&self) -> Result<Places, Error> {
+        let from_settings = || {
+            Ok(Places {
+                from_settings: true,
+                quorum: self.settings.witness_quorum,
+                ..Places::parse(&self.settings.anchors)?
+            })
+        };
+        self.places.clone().unwrap_or_else(from_settings)
     }
 
     /// Sends spans to `endpoint`.
@@ -145,6 +165,7 @@ impl Home {
         if dir.is_none() {
             home.settings.apply_env()?;
             home.parent = TraceParent::from_env();
+            home.places = variable("CALLSEAL_ANCHORS").map(|list| Places::parse(list.split([',', '\n'])));
             named_keys =
                 path_variable("CALLSEAL_KEY_FILE").map_or(named_keys, |list| env::split_paths(&list).collect());
             #[cfg(feature = "otel")]

@@ -26,12 +26,3 @@ fn read_roots(path: &Path) -> Result<RootCerts, String> {
     let roots: Vec<_> = parse_pem(&pem).filter_map(certificate).collect();
     if roots.is_empty() { Err(format!("{} holds no PEM certificate", path.display())) } else { Ok(roots.into()) }
 }
-
-/// `url` without its password or query, fit for a message.
-pub(crate) fn shown(url: &str) -> String {
-    let url = url.split(['?', '#']).next().unwrap_or_default();
-    match url.split_once("://") {
-        Some((scheme, rest)) => format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default()),
-        None => url.rsplit('@').next().unwrap_or_default().to_owned(),
-    }
-}

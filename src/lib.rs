@@ -5,6 +5,7 @@
 //!
 //! - [`layer`] wraps tools in a tower stack: `DenyRule → ToolExecutor → LedgerEmitter`.
 //! - [`Recorder`] is the two steps under it, begin and finish, and needs no async runtime.
+//! - [`anchor`] publishes checkpoints where the host cannot take them back.
 //! - [`verify`] checks a ledger, and [`read`] lists its calls.
 //!
 //! Four promises hold at every front end:
@@ -14,6 +15,7 @@
 //! 3. Content is redacted before it is hashed, signed or written. The tool sees the original.
 //! 4. A verdict claims no more than its evidence shows.
 
+pub mod anchor;
 mod call;
 mod disk;
 #[cfg(feature = "cli")]
@@ -21,7 +23,7 @@ pub mod doctor;
 pub mod entry;
 mod error;
 mod home;
-#[cfg(feature = "otel")]
+#[cfg(any(feature = "otel", feature = "sinks"))]
 mod http;
 mod json;
 pub mod key;

@@ -15,6 +15,8 @@ pub(crate) struct Settings {
     pub ledger: Option<PathBuf>,
     pub policy: Option<PathBuf>,
     pub segment_bytes: Option<u64>,
+    pub anchors: Vec<String>,
+    pub witness_quorum: Option<usize>,
     pub key: KeySettings,
     pub trace: TraceSettings,
     pub redact: RedactSettings,
@@ -50,6 +52,9 @@ impl Settings {
                 .flatten()
         {
             *named = resolve(path, named);
+        }
+        for place in settings.anchors.iter_mut().filter(|place| !place.contains(':') && !place.starts_with("git+")) {
+            *place = resolve(path, place.as_ref()).to_string_lossy().into_owned();
         }
         Ok(settings)
     }

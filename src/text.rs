@@ -48,3 +48,12 @@ pub fn size(bytes: u64) -> String {
     let unit = ["bytes", "kB", "MB", "GB", "TB"][step as usize];
     format!("{:.*} {unit}", usize::from(step > 0), bytes as f64 / 1000f64.powi(step as i32))
 }
+
+/// `url` without its password or query, fit for a message.
+pub(crate) fn shown_url(url: &str) -> String {
+    let url = url.split(['?', '#']).next().unwrap_or_default();
+    match url.split_once("://") {
+        Some((scheme, rest)) => format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default()),
+        None => url.rsplit('@').next().unwrap_or_default().to_owned(),
+    }
+}

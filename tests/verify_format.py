@@ -11,6 +11,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -96,8 +97,16 @@ def rotate(ledger_id: object, secret: bytes, rotation: dict[str, Any], root_keys
     return ledger_secret(ledger_id, rotation["next_key_id"], root_keys)
 
 
+def merkle_root(entry_hashes: list[str]) -> bytes:
+    if len(entry_hashes) == 1:
+        return sha256(b"\0" + bytes.fromhex(entry_hashes[0])).digest()
+    left = 1 << ((len(entry_hashes) - 1).bit_length() - 1)
+    return sha256(b"\1" + merkle_root(entry_hashes[:left]) + merkle_root(entry_hashes[left:])).digest()
+
+
 def verify(folder: Path, root_keys: list[bytes]) -> int:
     number, head, ledger_id, secret = 0, "0" * 64, None, b""
+    hashes = []
     for number, line in enumerate(stored_lines(folder), 1):
         try:
             prefix, members, mac, body = split(line)
@@ -120,10 +129,11 @@ def verify(folder: Path, root_keys: list[bytes]) -> int:
             print(f"line {number}: {fault}")
             return 1
         head = blake3(prefix + BOUNDARY + mac + b'"}\n').hexdigest()
+        hashes.append(head)
     if number == 0:
         print("line 1: the ledger has no entries")
         return 1
-    print(f"{number} entries, head {head}")
+    print(f"{number} entries, head {head}, root {merkle_root(hashes).hex()}")
     return 0
 
 

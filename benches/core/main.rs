@@ -1,5 +1,6 @@
 //! `cargo bench`: callseal beside the raw disk, in one run. Name sections to run only those.
 
+mod anchors;
 mod calls;
 mod extras;
 mod rules;
@@ -23,6 +24,7 @@ fn main() {
         ("scale", scale::run),
         ("redaction", rules::redaction),
         ("policy", rules::policy),
+        ("anchors", anchors::run),
         ("keys", extras::keys),
         ("tracing", extras::tracing),
     ];

@@ -23,6 +23,10 @@ pub(crate) struct Str<'a>(pub &'a str);
 
 impl<'a> Str<'a> {
     pub fn text(self) -> Cow<'a, str> {
+        // Most are short names, for which a plain loop beats a vector search.
+        if self.0.len() < 16 && !self.0.as_bytes().contains(&b'\\') {
+            return Cow::Borrowed(self.0);
+        }
         match unescape(self.0.as_bytes()) {
             Cow::Borrowed(_) => Cow::Borrowed(self.0),
             Cow::Owned(text) => Cow::Owned(String::from_utf8(text).expect("escapes decode to UTF-8")),

@@ -25,7 +25,11 @@ pub struct VerifierKey {
 impl VerifierKey {
     /// One of a ledger's keys, under the name that its checkpoints carry.
     pub(crate) fn of_ledger(ledger_id: Uuid, key: Hex<32>) -> Self {
-        Self { name: format!("callseal/{ledger_id}"), kind: ED25519, key }
+        Self::named(&format!("callseal/{ledger_id}"), key)
+    }
+
+    pub(crate) fn named(name: &str, key: Hex<32>) -> Self {
+        Self { name: name.to_owned(), kind: ED25519, key }
     }
 
     pub(crate) fn id(&self) -> Hex<4> {

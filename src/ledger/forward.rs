@@ -86,9 +86,10 @@ impl Lines<'_> {
     }
 }
 
-/// Runs `examine` on every line in parallel, and `visit` on the results in the ledger's order.
+/// Runs `examine` on every line from `from` on, in parallel, and `visit` on the results in the ledger's order.
 pub(crate) fn scan<T>(
     snapshot: &Snapshot,
+    from: Position,
     examine: impl Fn(&[u8]) -> T + Sync,
     visit: impl FnMut(Position, &[u8], &mut T) + Send,
 ) -> Result<(), Error> {
@@ -96,7 +97,7 @@ pub(crate) fn scan<T>(
     // Short lines are damage, and a chunk full of them must not swell into as many results.
     const EXAMINED_AHEAD: usize = 1024;
 
-    let source = Mutex::new((Chunks { snapshot, open: None, at: Position::default() }, 0u64));
+    let source = Mutex::new((Chunks { snapshot, open: None, at: from }, 0u64));
     let (sink, turn_changed) = (Mutex::new((visit, 0u64)), Condvar::new());
     let work = || -> Result<(), Error> {
         let (mut chunk, mut examined) = (Vec::new(), Vec::new());

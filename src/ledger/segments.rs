@@ -11,6 +11,8 @@ use crate::error::{During, Error, if_present};
 use crate::{Home, paths};
 
 pub(super) const ACTIVE: &str = "ledger.jsonl";
+/// The subfolder of checkpoints and receipts.
+pub(crate) const ANCHORS: &str = "anchors";
 
 pub(super) fn closed_name(number: u32) -> String {
     format!("ledger.{number:06}.jsonl")
@@ -67,6 +69,26 @@ impl Snapshot {
     ///
     /// `path` is a ledger's folder, one of its segments, or a lone file of entries.
     pub fn with_head(path: &Path, home: &Home) -> Result<(Self, HeadStatus), Error> {
+        let (snapshot, lock) = Self::locked(path)?;
+        let first = snapshot.first_line()?.and_then(Result::ok);
+        let found = Heads::new(home, &snapshot.dir).find(&snapshot, first.as_ref().map(|line| &line.prefix));
+        drop(lock);
+        let head = HeadStatus::of(found, first.as_ref(), &home.keys);
+        Ok((snapshot, head))
+    }
+
+    /// The ledger alone.
+    pub fn at(path: &Path) -> Result<Self, Error> {
+        Ok(Self::locked(path)?.0)
+    }
+
+    /// Makes what a crashed writer left durable, before anything vouches for it.
+    pub fn sync(&self) -> Result<(), Error> {
+        self.active.iter().try_for_each(|active| active.file.sync_data().during("sync", &active.path))?;
+        crate::disk::sync_dir(&self.dir)
+    }
+
+    fn locked(path: &Path) -> Result<(Self, Option<Lock>), Error> {
         if path.metadata().is_ok_and(|found| !found.is_dir() && !found.is_file()) {
             return Err(Error::Usage(format!(
                 "{} is a pipe or a device; name the ledger's folder, or save it to a file",
@@ -82,11 +104,7 @@ impl Snapshot {
             Some(_) if dir.is_dir() => Self::under_lock(&dir)?,
             Some(_) => Self { active: Some(Segment::open(dir.clone()).during("open", &dir)?), closed: Vec::new(), dir },
         };
-        let first = snapshot.first_line()?.and_then(Result::ok);
-        let found = Heads::new(home, &snapshot.dir).find(&snapshot, first.as_ref().map(|line| &line.prefix));
-        drop(lock);
-        let head = HeadStatus::of(found, first.as_ref(), &home.keys);
-        Ok((snapshot, head))
+        Ok((snapshot, lock))
     }
 
     pub(super) fn under_lock(dir: &Path) -> Result<Self, Error> {

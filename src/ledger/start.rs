@@ -9,7 +9,7 @@ use serde::Serialize;
 use smol_str::{SmolStr, format_smolstr};
 use uuid::Uuid;
 
-use super::segments::{ACTIVE, is_segment};
+use super::segments::{ACTIVE, ANCHORS, is_segment};
 use super::{Context, HeadStatus, Heads, Snapshot, Tip};
 use crate::entry::{Draft, EventType, Hash, Mode, Predecessor, Prefix, Timestamp};
 use crate::error::{During, Error};
@@ -155,7 +155,10 @@ pub(super) fn set_aside(
     ledger_id: Option<Uuid>,
     found: String,
 ) -> Result<Predecessor, Error> {
-    let files: Vec<_> = names(dir)?.into_iter().filter(|name| is_segment(name) || name.starts_with("torn.")).collect();
+    let files: Vec<_> = names(dir)?
+        .into_iter()
+        .filter(|name| is_segment(name) || name.starts_with("torn.") || name == ANCHORS)
+        .collect();
     let name = format!("{SET_ASIDE}{}", Timestamp::now().0.format("%Y%m%dT%H%M%S%.6fZ"));
     let aside = dir.join(&name);
     if !files.is_empty() {

@@ -215,8 +215,7 @@ impl Writer {
         let mut active = self.open_active(snapshot.next_number())?;
         if end.adopted {
             // Their writer may have died before its sync, and the next commit vouches for them.
-            active.file.sync_data().during("sync", &self.active_path)?;
-            disk::sync_dir(&self.dir)?;
+            snapshot.sync()?;
         }
         (self.context, self.tip, self.head_missing) = (end.context, end.tip, head.known().is_none());
         self.heads.adopt(head);

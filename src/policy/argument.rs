@@ -1,9 +1,11 @@
 //! A condition on one argument, such as "the amount is above 500".
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use regex::Regex;
 use serde::Deserialize;
+use smol_str::SmolStr;
 
 use super::pattern::Wildcard;
 use crate::json::Node;
@@ -136,29 +138,26 @@ fn visit(node: &Node<'_>, path: &[String], found: &mut dyn FnMut(&Node<'_>)) {
 struct Decimal {
     sign: i8,
     exponent: i64,
-    digits: String,
+    digits: SmolStr,
 }
 
 impl Decimal {
     fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
-        let (mantissa, exponent) = text
-            .strip_prefix(['-', '+'])
-            .unwrap_or(text)
-            .split_once(['e', 'E'])
-            .unwrap_or((text.strip_prefix(['-', '+']).unwrap_or(text), "0"));
+        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let all = [whole, fraction].concat();
+        let all: Cow<'_, str> = if fraction.is_empty() { whole.into() } else { [whole, fraction].concat().into() };
         (!all.is_empty() && all.bytes().all(|digit| digit.is_ascii_digit())).then_some(())?;
         let (significant, exponent) = (all.trim_start_matches('0'), i64::from(exponent.parse::<i32>().ok()?));
         if significant.is_empty() {
-            return Some(Self { sign: 0, exponent: 0, digits: String::new() });
+            return Some(Self { sign: 0, exponent: 0, digits: SmolStr::default() });
         }
         let exponent = exponent + significant.len() as i64 - fraction.len() as i64;
         Some(Self {
             sign: if text.starts_with('-') { -1 } else { 1 },
             exponent,
-            digits: significant.trim_end_matches('0').to_owned(),
+            digits: significant.trim_end_matches('0').into(),
         })
     }
 

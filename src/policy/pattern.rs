@@ -24,11 +24,17 @@ pub(super) struct Wildcard {
     pattern: String,
     /// How many bytes at its start are plain, which settles most comparisons.
     plain: usize,
+    /// Whether it has one `*` and nothing else that is special.
+    is_suffix: bool,
 }
 
 impl Wildcard {
     pub fn new(pattern: &str) -> Self {
-        Self { plain: pattern.find(SPECIAL).unwrap_or(pattern.len()), pattern: pattern.to_owned() }
+        Self {
+            plain: pattern.find(SPECIAL).unwrap_or(pattern.len()),
+            is_suffix: pattern.matches(SPECIAL).eq(["*"]),
+            pattern: pattern.to_owned(),
+        }
     }
 
     pub fn matches(&self, text: &str) -> bool {
@@ -39,7 +45,10 @@ impl Wildcard {
         match (text.strip_prefix(plain), special) {
             (None, _) => false,
             (Some(rest), "") => rest.is_empty(),
-            (Some(_), "*") => true,
+
+            (Some(rest), _) if let Some(end) = special.strip_prefix('*').filter(|_| self.is_suffix) => {
+                rest.ends_with(end)
+            }
             (Some(rest), _) => glob(&unslashed(special), &unslashed(rest)),
         }
     }

@@ -73,3 +73,9 @@ impl Row {
         [&self.entry].into_iter().chain(&self.result)
     }
 }
+
+impl From<Entry> for Row {
+    fn from(entry: Entry) -> Self {
+        Self { entry, result: None }
+    }
+}

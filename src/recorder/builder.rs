@@ -2,12 +2,13 @@
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::drafts::Origin;
 use super::pending::DrainOnDrop;
 use super::telemetry::{self, Telemetry};
 use super::{Core, Recorder, Watch};
+use crate::anchor::{Anchored, Timer};
 use crate::entry::Mode;
 use crate::key::NewKey;
 use crate::ledger::{Opening, Queue, Writer};
@@ -26,6 +27,7 @@ pub struct RecorderBuilder {
     opening: Opening,
     redact: RedactSettings,
     segment_bytes: Option<u64>,
+    anchor_every: Option<Duration>,
 }
 
 impl Home {
@@ -44,6 +46,7 @@ impl RecorderBuilder {
             opening: Opening::default(),
             redact: RedactSettings::default(),
             segment_bytes: None,
+            anchor_every: None,
         }
     }
 
@@ -96,6 +99,11 @@ impl RecorderBuilder {
         self
     }
 
+    /// Anchors in the home's places at this interval, in the background, and again at [`Recorder::shutdown`].
+    pub fn anchor_every(self, interval: Duration) -> Self {
+        Self { anchor_every: Some(interval), ..self }
+    }
+
     /// Closes a segment once it holds this many bytes. The default is 64 MiB.
     pub fn segment_bytes(self, bytes: u64) -> Self {
         Self { segment_bytes: Some(bytes), ..self }
@@ -127,8 +135,11 @@ impl RecorderBuilder {
         let (writer, started) = Writer::open(dir.as_ref(), home.clone(), &self.opening)?;
         let (dir, origin) = (writer.dir().to_owned(), Origin::here(&redactor, writer.context()));
         let scene = Scene::new(&dir, writer.context().case.mode, &home);
-        let watch =
-            Arc::new(Watch { telemetry: Telemetry::new(self.telemetry, &home), last_failure: Mutex::new(None) });
+        let watch = Arc::new(Watch {
+            telemetry: Telemetry::new(self.telemetry, &home),
+            last_failure: Mutex::default(),
+            anchor_problem: Mutex::default(),
+        });
         let watching = watch.clone();
         let on_commit = move |time, failure: Option<&Error>| {
             watching.telemetry.committed(time, failure.is_none());
@@ -137,6 +148,20 @@ impl RecorderBuilder {
         };
         let queue = Queue::new(writer, Box::new(on_commit));
         let drain = Arc::new(DrainOnDrop(queue.clone()));
-        Ok(Recorder { core: Arc::new(Core { dir, home, started, watch, queue, redactor, scene, origin }), drain })
+        let watching = watch.clone();
+        let on_round = move |round: Result<Anchored, Error>| {
+            let of_places = |anchored: Anchored| {
+                anchored.places.into_iter().find_map(|place| Some(format!("{}: {}", place.place, place.error?)))
+            };
+            *watching.anchor_problem.lock().unwrap_or_else(PoisonError::into_inner) =
+                round.map_or_else(|error| Some(error.to_string()), of_places);
+        };
+        let timer =
+            self.anchor_every.map(|interval| Arc::new(Timer::start(dir.clone(), home.clone(), interval, on_round)));
+        Ok(Recorder {
+            timer,
+            core: Arc::new(Core { dir, home, started, watch, queue, redactor, scene, origin }),
+            drain,
+        })
     }
 }

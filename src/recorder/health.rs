@@ -26,6 +26,8 @@ pub struct Health {
     pub exporter_problem: Option<String>,
     /// How many spans were given up on. `trace push` can send them later.
     pub dropped_spans: u64,
+    /// Why the last round of anchoring did not reach every place.
+    pub anchor_problem: Option<String>,
 }
 
 impl Recorder {
@@ -35,20 +37,24 @@ impl Recorder {
         let recent = last_failure.filter(|(when, _)| when.elapsed() < FAILURE_COUNTS_FOR).map(|(_, error)| error);
         let problem = ledger::probe(self.dir(), &self.core.home).err().or(recent).map(|error| error.to_string());
         let (dropped_spans, exporter_problem) = self.core.watch.telemetry.trouble();
+        let anchor_problem = self.core.watch.anchor_problem.lock().unwrap_or_else(PoisonError::into_inner).clone();
         Health {
             ok: problem.is_none(),
             problem,
             free_bytes: ledger::free_bytes(self.dir()),
             exporter_problem,
             dropped_spans,
+            anchor_problem,
         }
     }
 
-    /// Waits until every queued entry is durable, and then up to `limit` for the spans to be sent.
+    /// Waits until every queued entry is durable, and then up to `limit` for a last anchor and the spans.
     ///
-    /// Returns whether they all were. It blocks; call it last, or inside `spawn_blocking`.
+    /// Returns whether all of that arrived. It blocks; call it last, or inside `spawn_blocking`.
     pub fn shutdown(&self, limit: Duration) -> bool {
         self.drain();
-        self.core.watch.telemetry.flush(limit)
+        let started = std::time::Instant::now();
+        let is_anchored = self.timer.as_ref().is_none_or(|timer| timer.flush(limit));
+        self.core.watch.telemetry.flush(limit.saturating_sub(started.elapsed())) && is_anchored
     }
 }

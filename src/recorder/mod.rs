@@ -57,6 +57,7 @@ use crate::{CallError, Denial, Error, Home, Json, Receipt, ToolCall};
 pub struct Recorder {
     core: Arc<Core>,
     drain: Arc<DrainOnDrop>,
+    timer: Option<Arc<crate::anchor::Timer>>,
 }
 
 /// What open calls share with their recorder.
@@ -83,6 +84,7 @@ enum Start {
 struct Watch {
     telemetry: Telemetry,
     last_failure: Mutex<Option<(Instant, Error)>>,
+    anchor_problem: Mutex<Option<String>>,
 }
 
 impl Recorder {

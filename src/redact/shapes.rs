@@ -71,7 +71,11 @@ impl<'a> Scan<'a> {
                 (end - start >= 20 && is_random(&self.text[start..end])).then(|| self.add(start..end, kind))?
             }
             Shape::Jwt => self.dotted(at, [10, 2, 8], "jwt"),
-            Shape::Discord => self.dotted(at, [23, 6, 27], "discord"),
+            Shape::Discord => {
+                let start = self.back(at, 28, |byte| Alphabet::UrlSafe.has(byte));
+                (at - start >= 23 && b"MNO".contains(&self.text[start]))
+                    .then(|| self.dotted(start, [23, 6, 27], "discord"))?
+            }
             Shape::PrivateKey => self.private_key(after),
             Shape::Url if trigger.text == b"://" => self.url(after),
             Shape::Url => {
@@ -98,6 +102,8 @@ impl<'a> Scan<'a> {
         least: usize,
     ) -> Option<usize> {
         let prefix = &self.text[at..after];
+        // Most prefixes turn out to start a word that is far too short.
+        self.text.get(after..after + least).filter(|start| start.iter().all(|&byte| alphabet.has(byte)))?;
         let is_telling = prefix.len() >= 4
             && !prefix[prefix.len() - 1].is_ascii_alphanumeric()
             && !matches!(prefix, b"key-" | b"secret_" | b"npm_" | b"napi_" | b"pypi-");
@@ -116,8 +122,7 @@ impl<'a> Scan<'a> {
             is_random(start)
                 || (start.iter().all(u8::is_ascii_alphanumeric) && !start.iter().all(|byte| b"xX".contains(byte)))
         };
-        if start.len() < least
-            || !is_believable
+        if !is_believable
             || (is_exact
                 && !is_telling
                 && self.ahead(after + least, 1).iter().any(u8::is_ascii_alphanumeric)

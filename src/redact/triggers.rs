@@ -1,4 +1,4 @@
-//! The three-byte sequences at which a secret may start, and what to try at each.
+//! The short sequences at which a secret may start, and what to try at each.
 //!
 //! The index is built at compile time. A hook lives for milliseconds, and building an automaton or
 //! compiling regexes would take a good part of them.
@@ -110,7 +110,7 @@ const SHAPES: &[(&str, Shape)] = &[
     ("xoxb-,xoxp-,xoxa-,xoxr-,xoxs-,xoxc-,xoxe-,xoxe.,xapp-", Token("slack", Dotted, 12)),
     ("hooks.slack.com/,/services/T", Webhook("slack")),
     ("/api/webhooks/", Webhook("discord")),
-    ("MT,Mj,Mz,ND,NT,Nj,Nz,OD,OT", Discord),
+    (".G,.X,.Y", Discord),
     (":AA", Infix("telegram", Hex, [8, 10], UrlSafe, [30, 40])),
     ("SK", Token("twilio", Hex, 32)),
     ("SG.", Token("sendgrid", Dotted, 50)),
@@ -159,6 +159,8 @@ pub(super) struct Trigger {
     pub shape: Shape,
     /// The next trigger that starts alike; 0 if none does.
     next: u8,
+    /// A bit for each class of fourth byte that this trigger, or a later one in its list, could have.
+    fourth: u32,
 }
 
 /// Five bits a byte. Letters fold to one case, and whatever else triggers use shares what is left.
@@ -182,7 +184,8 @@ const CLASS: [u8; 256] = {
 
 /// For each three classes the first trigger that starts so, and the triggers, counted from 1.
 static INDEX: ([u8; 1 << 15], [Trigger; 256]) = {
-    let (mut first, mut triggers, mut count) = ([0; 1 << 15], [Trigger { text: &[], shape: Name, next: 0 }; 256], 0u8);
+    let (mut first, mut triggers, mut count) =
+        ([0; 1 << 15], [Trigger { text: &[], shape: Name, next: 0, fourth: 0 }; 256], 0u8);
     // Backwards, so that each list ends up in the order of `SHAPES`. Two-byte texts go first, to be tried last.
     let mut row = 2 * SHAPES.len();
     while row > 0 {
@@ -205,7 +208,8 @@ static INDEX: ([u8; 1 << 15], [Trigger; 256]) = {
                 (CLASS[text[2] as usize] as usize, CLASS[text[2] as usize] as usize)
             };
             count += 1;
-            triggers[count as usize] = Trigger { text, shape, next: first[start | third] };
+            let (next, own) = (first[start | third], if length > 3 { 1 << CLASS[text[3] as usize] } else { u32::MAX });
+            triggers[count as usize] = Trigger { text, shape, next, fourth: own | triggers[next as usize].fourth };
             while third <= last {
                 first[start | third] = count;
                 third += 1;
@@ -219,13 +223,29 @@ static INDEX: ([u8; 1 << 15], [Trigger; 256]) = {
 pub(super) fn each(text: &[u8], mut found: impl FnMut(usize, &Trigger) -> Option<usize>) {
     let (first, triggers) = &INDEX;
     let (mut classes, mut from) = (0usize, 0);
-    for (at, &byte) in text.iter().enumerate() {
-        classes = (classes << 5 | usize::from(CLASS[usize::from(byte)])) & 0x7fff;
-        let mut number = first[classes];
-        while number != 0 && at >= from + 2 {
-            let trigger = &triggers[usize::from(number)];
-            from = found(at - 2, trigger).unwrap_or(from);
-            number = trigger.next;
+    // Two spaces after the text let a trigger at its very end be seen.
+    for (block, base) in text
+        .chunks(64)
+        .chain([&b"  "[..]])
+        .scan(0, |base, block| Some((block, std::mem::replace(base, *base + block.len()))))
+    {
+        // No branch in this loop, which is where the time goes.
+        let (mut hits, mut numbers) = (0u64, [0; 64]);
+        for (index, (&byte, number)) in block.iter().zip(&mut numbers).enumerate() {
+            let class = CLASS[usize::from(byte)];
+            *number = first[classes & 0x7fff];
+            hits |= u64::from(triggers[usize::from(*number)].fourth >> class & 1) << index;
+            classes = classes << 5 | usize::from(class);
+        }
+        while hits != 0 {
+            let index = hits.trailing_zeros() as usize;
+            let mut number = numbers[index];
+            while number != 0 && base + index >= from + 3 {
+                let trigger = &triggers[usize::from(number)];
+                from = found(base + index - 3, trigger).unwrap_or(from);
+                number = trigger.next;
+            }
+            hits &= hits - 1;
         }
     }
 }

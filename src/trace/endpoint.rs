@@ -60,7 +60,7 @@ impl Endpoint {
 
     /// The URL, without any password.
     pub fn shown(&self) -> String {
-        http::shown(&self.url)
+        crate::text::shown_url(&self.url)
     }
 
     /// Tells collectors apart, and one collector's projects, which headers choose.
@@ -70,7 +70,7 @@ impl Endpoint {
 
     fn with_agent(url: String, agent: Result<ureq::Agent, String>) -> Result<Self, String> {
         if !url.parse::<ureq::http::Uri>().is_ok_and(|uri| matches!(uri.scheme_str(), Some("http" | "https"))) {
-            return Err(format!("`{}` is not an http or https URL", http::shown(&url)));
+            return Err(format!("`{}` is not an http or https URL", crate::text::shown_url(&url)));
         }
         let resource = vec![("service.name".into(), "callseal".into())];
         Ok(Self {

@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
+use super::anchors::{Judged, Support};
 use super::findings::{Finding, Kind, Severity};
+use crate::anchor::Trust;
 use crate::text::count;
 use crate::words::words;
 
@@ -51,15 +53,41 @@ pub struct Claims {
 }
 
 impl Claims {
+    pub(super) const NAMES: [&str; 5] = ["unaltered", "complete", "coverage", "authorship", "time"];
+
     /// Each claim with its name, in the usual order.
     pub fn named(&self) -> [(&'static str, &Claim); 5] {
-        [
-            ("unaltered", &self.unaltered),
-            ("complete", &self.complete),
-            ("coverage", &self.coverage),
-            ("authorship", &self.authorship),
-            ("time", &self.time),
-        ]
+        let claims = [&self.unaltered, &self.complete, &self.coverage, &self.authorship, &self.time];
+        std::array::from_fn(|index| (Self::NAMES[index], claims[index]))
+    }
+
+    pub(super) fn none() -> Self {
+        Self::unprovable("there is no entry to judge")
+    }
+
+    fn unprovable(why: &str) -> Self {
+        let [unaltered, complete, coverage, authorship, time] =
+            std::array::from_fn(|_| claim(Verdict::Unprovable, 0, why, ""));
+        Self { unaltered, complete, coverage, authorship, time }
+    }
+
+    /// A proof shows who signed something, and nothing of the rest of the ledger.
+    pub(super) fn of_proof(signed: Verdict, range: Option<[u64; 2]>, what: &str) -> Self {
+        let authorship =
+            Claim { range, ..claim(signed, 0, what, if signed == Verdict::Conditional { VKEY } else { "" }) };
+        let unaltered = match signed {
+            Verdict::Proved | Verdict::Conditional => Claim {
+                range,
+                ..claim(
+                    Verdict::Conditional,
+                    0,
+                    "the key's holder could sign another checkpoint",
+                    "compare the root with an outside anchor",
+                )
+            },
+            _ => authorship.clone(),
+        };
+        Self { unaltered, authorship, ..Self::unprovable("a proof does not show this") }
     }
 }
 
@@ -72,6 +100,7 @@ pub(super) struct Evidence<'a> {
     pub known_head: Option<u64>,
     pub written_blind: bool,
     pub unfinished: u64,
+    pub anchors: &'a Judged,
 }
 
 fn claim(verdict: Verdict, through: u64, rests_on: impl Into<String>, raise_by: &str) -> Claim {
@@ -81,31 +110,51 @@ fn claim(verdict: Verdict, through: u64, rests_on: impl Into<String>, raise_by: 
 
 const RESTORE: &str = "compare it with a backup or another copy";
 const SUPPLY_KEY: &str = "supply the ledger's key with --key-file";
-const COPY_HEAD: &str = "keep the head hash where this host cannot change it, and compare it later";
+const ANCHOR: &str = "run `callseal anchor` with a witness or a locked S3 bucket, and name it here with --anchors";
+const VKEY: &str = "check a checkpoint from `callseal anchor` against the ledger's public key, with --vkey";
 
 impl From<&Evidence<'_>> for Claims {
     fn from(evidence: &Evidence<'_>) -> Self {
         if evidence.end == 0 && evidence.damage().next().is_none() {
-            let nothing = claim(Verdict::Unprovable, 0, "there is no entry to judge", "");
-            let [unaltered, complete, coverage, authorship, time] = std::array::from_fn(|_| nothing.clone());
-            return Self { unaltered, complete, coverage, authorship, time };
+            return Self::none();
         }
         Self {
             unaltered: evidence.unaltered(),
             complete: evidence.complete(),
             coverage: evidence.coverage(),
             authorship: evidence.authorship(),
-            time: claim(
-                Verdict::Unprovable,
-                evidence.end,
-                "the times come from the writer's own clock",
-                "have the head hash timestamped by a third party",
-            ),
+            time: evidence.time(),
         }
     }
 }
 
 impl Evidence<'_> {
+    /// The strongest anchor that `fits`, and among those the one that reaches furthest and was there first.
+    fn best(&self, fits: impl Fn(&Support) -> bool) -> Option<&Support> {
+        let rank = |support: &Support| match support.trust {
+            Trust::Weak => 0,
+            Trust::Independent => 2,
+            _ => 1,
+        };
+        self.anchors
+            .supports
+            .iter()
+            .filter(|support| fits(support))
+            .max_by_key(|support| (rank(support), support.size, support.time.map(std::cmp::Reverse)))
+    }
+
+    fn time(&self) -> Claim {
+        match self.best(|support| support.time.is_some()).filter(|_| self.alteration().is_none()) {
+            Some(support) => anchored(support, &format!("these entries existed by {}", when(support))),
+            None => claim(
+                Verdict::Unprovable,
+                self.end,
+                "the times come from the writer's own clock",
+                "anchor with a timestamp authority or a witness",
+            ),
+        }
+    }
+
     fn damage(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.severity == Severity::Damage)
     }
@@ -118,6 +167,15 @@ impl Evidence<'_> {
         match self.alteration() {
             Some(finding) => refuted(finding, self.end),
             None if self.end == 0 => claim(Verdict::Unprovable, 0, "no entry is left", RESTORE),
+            None if let Some(support) = self.best(|support| support.trust != Trust::Weak || self.mac_through == 0) => {
+                anchored(support, &format!("unchanged since {}", when(support)))
+            }
+            None if self.mac_through == 0 && self.anchors.signed_through > 0 => claim(
+                Verdict::Conditional,
+                self.anchors.signed_through,
+                "a checkpoint under your key, whose holder could have signed a rewritten ledger",
+                ANCHOR,
+            ),
             None if self.mac_through == 0 => claim(
                 Verdict::Unprovable,
                 self.end,
@@ -128,7 +186,7 @@ impl Evidence<'_> {
                 Verdict::Conditional,
                 self.mac_through,
                 "MACs and chain; whoever can use the key could have rewritten it",
-                COPY_HEAD,
+                ANCHOR,
             ),
         }
     }
@@ -136,6 +194,10 @@ impl Evidence<'_> {
     fn complete(&self) -> Claim {
         if let Some(finding) = self.damage().find(|finding| matches!(finding.kind, Kind::Truncated | Kind::Deleted)) {
             return refuted(finding, self.known_head.unwrap_or(self.end));
+        }
+        let live = self.best(|support| support.is_live && (support.trust != Trust::Weak || self.known_head.is_none()));
+        if let Some(support) = live.filter(|_| self.alteration().is_none()) {
+            return anchored(support, "nothing is cut through the newest anchor; entries after it could be");
         }
         match self.known_head {
             Some(head) if head > self.end || self.damage().any(|finding| finding.kind == Kind::Rewritten) => claim(
@@ -151,13 +213,13 @@ impl Evidence<'_> {
                 Verdict::Unprovable,
                 self.end,
                 "it reaches the known head, but a writer once could not read or keep it",
-                COPY_HEAD,
+                ANCHOR,
             ),
             Some(head) => claim(
                 Verdict::Conditional,
                 head,
                 "the known head on this host, which the same user could roll back",
-                COPY_HEAD,
+                ANCHOR,
             ),
             None => claim(
                 Verdict::Unprovable,
@@ -184,9 +246,15 @@ impl Evidence<'_> {
             return claim(Verdict::Unprovable, self.end, "the ledger is damaged", RESTORE);
         }
         match self.mac_through {
-            0 => claim(Verdict::Unprovable, self.end, "no MAC was checked", SUPPLY_KEY),
+            _ if self.anchors.signed_through > 0 => claim(
+                Verdict::Proved,
+                self.anchors.signed_through,
+                "a checkpoint signed under the key that you gave",
+                "",
+            ),
+            0 => claim(Verdict::Unprovable, self.end, "no MAC or trusted signature was checked", VKEY),
             through => {
-                claim(Verdict::Conditional, through, "someone who could use the ledger's key, as this reader can", "")
+                claim(Verdict::Conditional, through, "someone who could use the ledger's key, as this reader can", VKEY)
             }
         }
     }
@@ -195,4 +263,25 @@ impl Evidence<'_> {
 fn refuted(finding: &Finding, through: u64) -> Claim {
     let at = finding.line.map(|line| format!(" at line {line}")).unwrap_or_default();
     claim(Verdict::Refuted, through, format!("{}{at}", finding.kind), RESTORE)
+}
+
+fn when(support: &Support) -> String {
+    support.time.map_or("it was anchored".to_owned(), |time| time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true))
+}
+
+/// `what`, as far as the place behind `support` can be believed.
+fn anchored(support: &Support, what: &str) -> Claim {
+    let Support { size, place, .. } = support;
+    match &support.trust {
+        Trust::Independent => claim(Verdict::Proved, *size, format!("{what}, by {place}"), ""),
+        Trust::Conditional(condition) => {
+            claim(Verdict::Conditional, *size, format!("{what}, by {place}; this rests on {condition}"), ANCHOR)
+        }
+        _ => claim(
+            Verdict::Conditional,
+            *size,
+            format!("{what}, by {place}, which is weak: whoever holds this host can change it too"),
+            ANCHOR,
+        ),
+    }
 }

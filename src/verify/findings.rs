@@ -31,7 +31,19 @@ words! {
         WrongKey = "wrong_key",
         /// An entry comes from a newer release.
         Unsupported = "unsupported",
-        /// A crash cut the last commit short.
+        /// The reader's public key is another ledger's.
+ WrongVkey = "wrong_vkey",
+ /// A place is unreachable, or no longer holds what it should.
+ AnchorMissing = "anchor_missing",
+ /// A place holds something that is no valid anchor.
+ BadAnchor = "bad_anchor",
+ /// A witness is unreachable, and the quorum stands without it.
+ WitnessDown = "witness_down",
+ /// A place in the settings has not been given an anchor yet.
+ NotAnchored = "not_anchored",
+ /// The reader asked for more than the ledger shows.
+ Unmet = "unmet",
+/// A crash cut the last commit short.
         Torn = "torn",
         /// A writer set a torn write aside.
         Recovered = "recovered",
@@ -65,8 +77,9 @@ impl Kind {
         use Kind::*;
         match self {
             Edited | Inserted | Deleted | Reordered | Truncated | Rewritten => Severity::Damage,
-            Empty | MissingKey | WrongKey | Unsupported => Severity::Unchecked,
-            Torn | Recovered | Replaced | HeadMissing | Unfinished | Partial | NoCalls => Severity::Notice,
+            Empty | MissingKey | WrongKey | Unsupported | WrongVkey | AnchorMissing | BadAnchor => Severity::Unchecked,
+            Torn | Recovered | Replaced | HeadMissing | Unfinished | Partial | NoCalls | WitnessDown | NotAnchored
+            | Unmet => Severity::Notice,
         }
     }
 }
@@ -90,6 +103,12 @@ pub struct Finding {
     pub file_line: Option<u64>,
     /// What was found, in words.
     pub message: String,
+}
+
+impl Finding {
+    pub(super) fn new(kind: Kind, message: String) -> Self {
+        Self { kind, severity: kind.severity(), line: None, file: None, file_line: None, message }
+    }
 }
 
 /// A line's place.
@@ -129,23 +148,21 @@ impl<'a> Findings<'a> {
             let file = spot
                 .and_then(|spot| Some(self.snapshot.path(spot.segment).file_name()?.to_string_lossy().into_owned()));
             let (line, file_line) = spot.map(|spot| (spot.line, spot.segment_line)).unzip();
-            self.listed.push(Finding { kind, severity: kind.severity(), line, file, file_line, message });
+            self.listed.push(Finding { line, file, file_line, ..Finding::new(kind, message) });
             self.listed.len() - 1
         })
+    }
+
+    /// Adds a finding that is about no one line.
+    pub fn note(&mut self, kind: Kind, message: String) {
+        self.add(kind, None, message);
     }
 
     /// The worst first, and within that in the ledger's order.
     pub fn into_sorted(mut self) -> Vec<Finding> {
         for (&kind, &count) in self.counts.iter().filter(|(_, count)| **count > Self::MOST_LISTED) {
             let message = format!("{} more of this kind are not listed", count - Self::MOST_LISTED);
-            self.listed.push(Finding {
-                kind,
-                severity: kind.severity(),
-                line: None,
-                file: None,
-                file_line: None,
-                message,
-            });
+            self.listed.push(Finding::new(kind, message));
         }
         self.listed.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.line.unwrap_or(u64::MAX)));
         self.listed

@@ -10,29 +10,61 @@
 //! # Ok::<(), callseal::Error>(())
 //! ```
 
+mod anchors;
 mod chain;
 mod claims;
 mod findings;
+mod options;
+mod proof;
 mod report;
 mod walk;
 
 use std::path::Path;
 
+pub use anchors::PlaceReport;
 pub use claims::{Claim, Claims, Verdict};
 pub use findings::{Finding, Kind, Severity};
-pub use report::{Report, Status};
+pub use options::{Options, Requirement};
+pub use report::{Report, Status, Tree};
 
+use self::anchors::{Fetched, Growth};
 use self::walk::{Examined, Walk};
-use crate::ledger::{Snapshot, scan};
+use crate::ledger::{Case, Position, Snapshot, scan};
 use crate::{Error, Home};
 
-/// Checks every entry of the ledger at `path` against its MAC, its body, the chain and the known head.
+/// Checks every entry of the ledger at `path` against its MAC, its body, the chain, the known head, and
+/// the anchors in the home's places.
 ///
-/// `path` is a ledger's folder or a file of entries. Damage is a finding in the report, not an error.
+/// `path` is a ledger's folder, a file of entries, or a proof. Damage is a finding in the report, not an error.
 pub fn verify(path: impl AsRef<Path>, home: &Home) -> Result<Report, Error> {
-    let home = &home.for_reading();
-    let (snapshot, head) = Snapshot::with_head(path.as_ref(), home)?;
-    let mut walk = Walk::new(&snapshot, &home.keys, &head);
-    scan(&snapshot, Examined::line, |position, bytes, examined| walk.step(position, bytes, examined))?;
-    Ok(walk.report())
+    verify_with(path, home, &Options::default())
+}
+
+/// [`verify`] with the reader's public key and demands.
+pub fn verify_with(path: impl AsRef<Path>, home: &Home, options: &Options) -> Result<Report, Error> {
+    let (path, home, vkey) = (path.as_ref(), &home.for_reading(), options.vkey.as_ref());
+    let mut report = match proof::read(path)? {
+        Some(text) => proof::verify(path, &text, vkey, home),
+        None => {
+            let fetched = fetch(path, home, options)?;
+            let (snapshot, head) = Snapshot::with_head(path, home)?;
+            let mut walk = Walk::new(&snapshot, &home.keys, &head, Growth::new(&fetched));
+            scan(&snapshot, Position::default(), Examined::line, |position, bytes, examined| {
+                walk.step(position, bytes, examined)
+            })?;
+            walk.report(fetched, vkey)
+        }
+    };
+    options.hold(&mut report);
+    Ok(report)
+}
+
+/// Even a ledger that is gone has anchors, if the head or the reader's key tells its id.
+fn fetch(path: &Path, home: &Home, options: &Options) -> Result<Fetched, Error> {
+    let (snapshot, head) = Snapshot::with_head(path, home)?;
+    let of_first =
+        snapshot.first_line()?.and_then(|first| Case::of(&first.ok()?.prefix)).map(|case| (case.ledger_id, case.mode));
+    let of_key = || Some((options.vkey.as_ref()?.name.strip_prefix("callseal/")?.parse().ok()?, Default::default()));
+    let case = of_first.or(head.claimed().map(|head| (head.ledger_id, head.mode))).or_else(of_key);
+    Ok(Fetched::new(&snapshot, case, &home.places()?))
 }

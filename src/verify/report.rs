@@ -1,14 +1,16 @@
 //! The result of `verify`, and the counts that go into it.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::anchors::{Growth, Judged, PlaceReport};
 use super::claims::{Claims, Evidence};
 use super::findings::{Finding, Findings, Kind, Severity, Spot};
-use crate::entry::{EventType, Outcome, Prefix};
+use crate::entry::{EventType, Hash, Outcome, Prefix, Timestamp};
 use crate::ledger::{Case, Head, Snapshot, Tip};
+use crate::read::Entry;
 use crate::text::count;
 use crate::words::words;
 
@@ -19,7 +21,9 @@ words! {
         Intact = "intact",
         /// The ledger is not as it was written.
         Damaged = "damaged",
-        /// It could not be checked, or there was nothing to check.
+        /// No damage was found, but a demand of the reader is not met.
+ Unmet = "unmet",
+ /// It could not be checked, or there was nothing to check.
         Unchecked = "unchecked",
     }
 }
@@ -32,7 +36,7 @@ pub struct Report {
     pub ok: bool,
     /// The verdict in one word.
     pub status: Status,
-    /// The kind of log: `callseal`.
+    /// What was checked: `callseal`, or `callseal-proof`.
     pub format: &'static str,
     /// Where it lies.
     pub path: PathBuf,
@@ -44,6 +48,17 @@ pub struct Report {
     pub head: Option<Tip>,
     /// The last entry that an outside anchor covers; 0 if none does.
     pub anchored_through: u64,
+    /// When the first entry after that was written, if there is one.
+    pub unanchored_since: Option<Timestamp>,
+    /// What each place that could be read showed.
+    pub anchors: Vec<PlaceReport>,
+    /// The Merkle tree over all entries, unless some are damaged.
+    pub tree: Option<Tree>,
+    /// The last entry whose MAC was checked.
+    pub mac_through: u64,
+    /// The entry that a proof is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entry: Option<Entry>,
     /// How many calls it holds, denied ones included.
     pub calls: u64,
     /// How many calls were denied.
@@ -56,6 +71,15 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// What all this proves.
     pub claims: Claims,
+}
+
+/// A Merkle tree, as a checkpoint names it.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Tree {
+    /// How many entries it covers.
+    pub size: u64,
+    /// Its root.
+    pub root: Hash,
 }
 
 /// A count of entries that keeps the first few of their `seq`s.
@@ -134,12 +158,38 @@ impl Tally {
 }
 
 impl Report {
+    /// A report that has checked nothing.
+    pub(super) fn blank(format: &'static str, path: &Path) -> Self {
+        Self {
+            ok: false,
+            status: Status::Unchecked,
+            format,
+            path: path.to_owned(),
+            case: None,
+            entries: 0,
+            head: None,
+            anchored_through: 0,
+            unanchored_since: None,
+            anchors: Vec::new(),
+            tree: None,
+            mac_through: 0,
+            entry: None,
+            calls: 0,
+            denied_calls: 0,
+            unfinished_calls: 0,
+            partial_bodies: 0,
+            findings: Vec::new(),
+            claims: Claims::none(),
+        }
+    }
+
     pub(super) fn new(
         snapshot: &Snapshot,
         tally: Tally,
         end: Tip,
         head: Option<&Head>,
         mut findings: Findings<'_>,
+        (growth, judged): (&Growth, Judged),
     ) -> Self {
         let worst = findings.listed.iter().map(|finding| finding.severity).max();
         let mut unfinished = Sample::default();
@@ -172,7 +222,7 @@ impl Report {
         let status = match worst {
             Some(Severity::Damage) => Status::Damaged,
             Some(Severity::Unchecked) => Status::Unchecked,
-            _ if tally.mac_through < end.seq => Status::Unchecked,
+            _ if tally.mac_through < end.seq && !judged.vouches() => Status::Unchecked,
             _ => Status::Intact,
         };
         if tally.calls == 0 && status == Status::Intact {
@@ -187,22 +237,29 @@ impl Report {
             known_head: head.map(|head| head.seq),
             written_blind: tally.head_missing.count > 0,
             unfinished: unfinished.count,
+            anchors: &judged,
         };
+        let anchored_through = judged.supports.iter().map(|support| support.size).max().unwrap_or(0);
         Self {
             ok: status == Status::Intact,
             status,
-            format: "callseal",
-            path: snapshot.dir.clone(),
+
             claims: Claims::from(&evidence),
             case: tally.case,
             entries: tally.entries,
             head: Some(end).filter(|end| end.seq > 0),
-            anchored_through: 0,
+            anchored_through,
+            unanchored_since: growth.time_after(anchored_through),
+            tree: Some(Tree { size: end.seq, root: growth.frontier.root() })
+                .filter(|_| end.seq > 0 && tally.entries == end.seq),
+            mac_through: tally.mac_through,
             calls: tally.calls,
             denied_calls: tally.denied,
             unfinished_calls: unfinished.count,
             partial_bodies: tally.partial.count,
             findings,
+            anchors: judged.places,
+            ..Self::blank("callseal", &snapshot.dir)
         }
     }
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::anchors::{self, Fetched, Growth};
 use super::chain::Chain;
 use super::findings::{Findings, Kind, Spot};
 use super::report::{Report, Tally};
 use crate::entry::{Flaw, Hex, KeyId, Line, Prefix};
-use crate::key::{KeyError, Keyring, LedgerKey, rotated_key};
+use crate::key::{KeyError, Keyring, LedgerKey, VerifierKey, rotated_key};
 use crate::ledger::{BadRun, Case, HeadStatus, Position, Snapshot};
 
 /// All that can be learnt from one line alone, so that lines can be examined in parallel.
@@ -39,6 +40,7 @@ pub(super) struct Walk<'a> {
     head: &'a HeadStatus,
     findings: Findings<'a>,
     chain: Chain,
+    growth: Growth,
     tally: Tally,
     spot: Spot,
     suspect: Option<Suspect>,
@@ -52,13 +54,14 @@ pub(super) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(snapshot: &'a Snapshot, keys: &'a Keyring, head: &'a HeadStatus) -> Self {
+    pub fn new(snapshot: &'a Snapshot, keys: &'a Keyring, head: &'a HeadStatus, growth: Growth) -> Self {
         Self {
             snapshot,
             keys,
             head,
             findings: Findings::new(snapshot),
             chain: Chain::default(),
+            growth,
             tally: Tally::default(),
             spot: Spot::default(),
             suspect: None,
@@ -139,6 +142,7 @@ impl<'a> Walk<'a> {
             self.chain.report_break(line, spot, both_checked, &mut self.findings);
         }
         self.chain.move_to(line, spot);
+        self.growth.add(line);
         if self.key.is_some() {
             self.tally.mac_through = self.tally.mac_through.max(prefix.seq);
         }
@@ -204,8 +208,16 @@ impl<'a> Walk<'a> {
         self.findings.add(kind, Some(suspect.first), format!("this line {verb}: {}{more}", suspect.why));
     }
 
-    pub fn report(mut self) -> Report {
+    pub fn report(mut self, fetched: Fetched, vkey: Option<&VerifierKey>) -> Report {
         self.judge_end();
+        let is_altered = self
+            .findings
+            .listed
+            .iter()
+            .any(|finding| matches!(finding.kind, Kind::Edited | Kind::Inserted | Kind::Deleted | Kind::Reordered));
+        // A damaged last line still counts as there: it was changed, not deleted.
+        let end = self.chain.furthest.seq.max(if is_altered { self.spot.line } else { 0 });
+        let judged = anchors::judge(fetched, &self.growth, end, vkey, is_altered, &mut self.findings);
         if let HeadStatus::Unchecked(stored, error) = self.head
             && stored.head.seq > self.chain.furthest.seq
             && self.tally.mac_through > 0
@@ -217,11 +229,18 @@ impl<'a> Walk<'a> {
             self.findings.add(Kind::MissingKey, None, message);
         }
         let unchecked_tail = self.tally.mac_through < self.chain.furthest.seq;
-        if let Some((error, spot)) = self.key_error.take().filter(|_| unchecked_tail) {
+        if let Some((error, spot)) = self.key_error.take().filter(|_| unchecked_tail && !judged.vouches()) {
             let kind = if matches!(error, KeyError::Wrong { .. }) { Kind::WrongKey } else { Kind::MissingKey };
             self.findings.add(kind, Some(spot), format!("MACs could not be checked: {error}"));
         }
-        Report::new(self.snapshot, self.tally, self.chain.furthest, self.head.known(), self.findings)
+        Report::new(
+            self.snapshot,
+            self.tally,
+            self.chain.furthest,
+            self.head.known(),
+            self.findings,
+            (&self.growth, judged),
+        )
     }
 
     fn judge_end(&mut self) {

@@ -19,6 +19,16 @@ impl Forger {
         Self { mac_key: hmac(&secret, &[b"callseal/1 mac key"]) }
     }
 
+    /// `head`, changed to name the last of `lines`.
+    pub fn head(&self, head: &str, lines: &[String]) -> String {
+        let mut record: Value = serde_json::from_str(head.lines().next().unwrap()).unwrap();
+        (record["seq"], record["entry_hash"]) = (lines.len().into(), entry_hash(&lines[lines.len() - 1]).into());
+        format!(
+            "{record}\n{}\n",
+            const_hex::encode(hmac(&self.mac_key, &[b"callseal/1 head\n", format!("{record}\n").as_bytes()]))
+        )
+    }
+
     /// Chains and seals `lines` again from index `from` on.
     pub fn reseal(&self, lines: &mut [String], from: usize) {
         for at in from..lines.len() {

@@ -1,5 +1,6 @@
 //! Tests of the library and of the real binary. One program, so that it links once.
 
+mod anchors;
 mod collector;
 mod common;
 mod concurrency;
@@ -14,7 +15,9 @@ mod gpg;
 mod heads;
 mod key_files;
 mod layers;
+mod places;
 mod policy;
+mod proofs;
 mod reading;
 mod redaction;
 mod rotation;

@@ -64,6 +64,7 @@ fn the_demo_shows_each_scene_and_touches_no_real_ledger() {
     let scratch = Scratch::new();
     let ran =
         scratch.callseal(&["demo"]).exits(0).says("[REDACTED:password:").says("denied by rule").says("No damage found");
+    let ran = ran.says("history was rewritten").says("entries were deleted");
     assert!(!ran.says("edited at line").says("truncated at line").out.contains("correct horse"));
     assert_eq!(std::fs::read_dir(&scratch.root).unwrap().count(), 0);
 }

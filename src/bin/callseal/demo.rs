@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
+use callseal::anchor::{Places, anchor};
 use callseal::key::Provider;
 use callseal::read::Reader;
 use callseal::run::CommandLine;
@@ -52,6 +53,7 @@ impl Demo {
             )?;
             let lines: Vec<_> = text.split_inclusive('\n').collect();
             tamper(out, &home, "cut", &lines[..lines.len() - 1].concat())?;
+            rewrite(out, &home, &lines)?;
             if self.keep {
                 writeln!(
                     out,
@@ -86,6 +88,46 @@ fn record(out: &mut dyn Write, home: &Home) -> Result<(), BoxError> {
         }
     }
     Ok(())
+}
+
+/// The thief needs no tool of their own: a cut copy with no head beside it takes new, authentic entries.
+fn rewrite(out: &mut dyn Write, home: &Home, lines: &[&str]) -> Result<(), BoxError> {
+    let outside = || Places::parse(["outside-anchors.txt"]);
+    anchor("ledger", &home.clone().with_anchors(outside()?))?;
+    heading(
+        out,
+        "6. The ledger is anchored. Then someone with the key rewrites a copy from entry 3 on, with a new known head",
+    )?;
+    fs::create_dir_all("stolen/home")?;
+    std::os::unix::fs::symlink("../../home/keys", "stolen/home/keys")?;
+    let stolen = Home::for_command(Some("stolen/home".as_ref()), &[])?;
+    fs::create_dir("stolen/ledger")?;
+    fs::write("stolen/ledger/ledger.jsonl", lines[..2].concat())?;
+    let recorder = stolen.clone().recorder().open("stolen/ledger")?;
+    for _ in 0..lines.len() / 2 {
+        let open = recorder.begin(&ToolCall::new("ls", json!({})), &Policy::default())?;
+        open.finish(Ending::success(&json!("nothing to see").into()))?;
+    }
+    let report = verify("stolen/ledger", &stolen)?;
+    writeln!(out, "$ callseal verify")?;
+    write_verdict(out, &report)?;
+    writeln!(
+        out,
+        "  but `unaltered` is only {}: {}",
+        report.claims.unaltered.verdict, report.claims.unaltered.rests_on
+    )?;
+    writeln!(
+        out,
+        "$ callseal verify --anchors outside-anchors.txt   # in earnest: a witness, a locked bucket or a git remote"
+    )?;
+    write_verdict(out, &verify("stolen/ledger", &stolen.clone().with_anchors(outside()?))?)?;
+
+    heading(out, "7. They cut a copy's end instead, and remove the known head")?;
+    fs::remove_dir_all("stolen/home/heads")?;
+    writeln!(out, "$ callseal verify")?;
+    tamper(out, &stolen, "shorter", &lines[..lines.len() - 1].concat())?;
+    writeln!(out, "$ callseal verify --anchors outside-anchors.txt")?;
+    Ok(write_verdict(out, &verify("shorter", &stolen.with_anchors(outside()?))?)?)
 }
 
 fn tamper(out: &mut dyn Write, home: &Home, name: &str, text: &str) -> Result<(), BoxError> {

@@ -1,5 +1,6 @@
 //! The `callseal` command. Each subcommand has a file, and the work is the library's.
 
+mod anchor;
 mod demo;
 mod doctor;
 mod init;
@@ -7,6 +8,7 @@ mod key;
 mod log;
 mod options;
 mod policy;
+mod prove;
 mod run;
 mod show;
 mod terminal;
@@ -47,6 +49,10 @@ enum Command {
     Verify(verify::Verify),
     /// Start a ledger with a chosen case id or mode, or replace a damaged one
     Init(init::Init),
+    /// Sign a checkpoint, and publish it where this host cannot take it back
+    Anchor(anchor::Anchor),
+    /// Write a proof of one entry, or of one checkpoint extending another
+    Prove(prove::Prove),
     /// Check a policy, explain a ruling, or try a policy on recorded calls
     #[command(subcommand)]
     Policy(policy::Policy),
@@ -80,6 +86,8 @@ fn main() -> ExitCode {
         Command::Verify(verify) => verify.execute(&options),
         Command::Init(init) => init.execute(&options),
         Command::Policy(policy) => policy.execute(&options),
+        Command::Anchor(anchor) => anchor.execute(&options),
+        Command::Prove(prove) => prove.execute(&options),
         Command::Key(key) => key.execute(&options),
         Command::Trace(trace) => trace.execute(&options),
         Command::Doctor(doctor) => doctor.execute(&options),

@@ -1,7 +1,9 @@
 //! The flags that every subcommand takes, and what they open.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use callseal::anchor::Places;
 use callseal::read::Reader;
 use callseal::{Error, Home, Policy, Recorder};
 
@@ -19,11 +21,24 @@ pub struct Options {
     /// A file that holds the key, such as a mounted secret; may be repeated [env: CALLSEAL_KEY_FILE]
     #[arg(long, global = true, value_name = "FILE")]
     key_file: Vec<PathBuf>,
+    /// A path or URL that holds anchors; may be repeated [env: CALLSEAL_ANCHORS]
+    #[arg(long, global = true, value_name = "PLACE")]
+    anchors: Vec<String>,
+    /// How many of the named witnesses must agree [default: all]
+    #[arg(long, global = true, value_name = "N")]
+    quorum: Option<NonZeroUsize>,
 }
 
 impl Options {
     pub fn home(&self) -> Result<Home, Error> {
-        Home::for_command(None, &self.key_file)
+        let mut home = Home::for_command(None, &self.key_file)?;
+        if !self.anchors.is_empty() {
+            home = home.with_anchors(Places::parse(&self.anchors)?);
+        }
+        match self.quorum {
+            Some(quorum) => Ok(home.clone().with_anchors(home.places()?.quorum(quorum.get()))),
+            None => Ok(home),
+        }
     }
 
     pub fn ledger(&self, home: &Home) -> Result<PathBuf, Error> {

@@ -45,7 +45,7 @@ impl Show {
             if self.json {
                 json_line(out, &Linked { row: &row, trace_link })
             } else {
-                Ok(write_row(out, &row, trace_link)?)
+                Ok(write_row(out, &row, trace_link, false)?)
             }
         })?;
         Ok(if row.entries().any(Entry::is_damaged) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
@@ -60,7 +60,8 @@ struct Linked<'a> {
     trace_link: Option<String>,
 }
 
-fn write_row(out: &mut dyn Write, row: &Row, trace_link: Option<String>) -> std::io::Result<()> {
+/// If the entry `is_alone`, as in a proof, the lack of a result says nothing.
+pub fn write_row(out: &mut dyn Write, row: &Row, trace_link: Option<String>, is_alone: bool) -> std::io::Result<()> {
     for entry in row.entries() {
         match &entry.integrity {
             Integrity::Sound => {}
@@ -78,7 +79,7 @@ fn write_row(out: &mut dyn Write, row: &Row, trace_link: Option<String>) -> std:
     let prefix = &row.entry.prefix;
     let title = harmless(prefix.tool.as_deref().unwrap_or(prefix.event_type.as_str()));
     write!(out, "{STRONG}{title}{STRONG:#}")?;
-    if prefix.event_type == EventType::ToolCall {
+    if prefix.event_type == EventType::ToolCall && (row.outcome().is_some() || !is_alone) {
         let (outcome, style) = crate::log::outcome(row);
         write!(out, "  {style}{outcome}{style:#}")?;
     }

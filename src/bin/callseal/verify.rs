@@ -4,32 +4,44 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use callseal::key::VerifierKey;
 use callseal::text::{count, harmless};
-use callseal::verify::{Report, Severity, Status, Verdict, verify};
+use callseal::verify::{Report, Requirement, Severity, Status, Verdict, verify_with};
 
 use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, json_line, print};
 use crate::{Options, Outcome};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits 0 if no damage was found, 1 if there is damage, and 2 if it could not check or there was nothing to check."
+    after_help = "Exits 0 if no damage was found, 1 if there is damage or a demand is unmet, and 2 if it could not check or there was nothing to check."
 )]
 pub struct Verify {
-    /// A ledger's folder, or a file of entries [default: the ledger in use]
+    /// A ledger's folder, a file of entries, or a proof [default: the ledger in use]
     path: Option<PathBuf>,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    /// The ledger's public key, from `callseal key show` by way of someone you trust
+    #[arg(long, value_name = "KEY")]
+    vkey: Option<VerifierKey>,
+    /// Fail unless this claim is proved; or, as CLAIM=conditional, at least that; may be repeated
+    #[arg(long, value_name = "CLAIM")]
+    require: Vec<Requirement>,
+    /// Fail if an entry has gone without an anchor for longer than this, such as 1h
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    max_unanchored: Option<std::time::Duration>,
 }
 
 impl Verify {
     pub fn execute(self, options: &Options) -> Outcome {
         let home = options.home()?;
-        let report = verify(self.path.map_or_else(|| options.ledger(&home), Ok)?, &home)?;
+        let demands =
+            callseal::verify::Options { vkey: self.vkey, require: self.require, max_unanchored: self.max_unanchored };
+        let report = verify_with(self.path.map_or_else(|| options.ledger(&home), Ok)?, &home, &demands)?;
         print(|out| if self.json { json_line(out, &report) } else { Ok(write_report(out, &report)?) })?;
         Ok(ExitCode::from(match report.status {
             Status::Intact => 0,
-            Status::Damaged => 1,
+            Status::Damaged | Status::Unmet => 1,
             Status::Unchecked => 2,
         }))
     }
@@ -46,6 +58,10 @@ pub fn write_report(out: &mut dyn Write, report: &Report) -> std::io::Result<()>
     if let Some(head) = report.head {
         writeln!(out, "{FAINT}head{FAINT:#}    entry {}, hash {}", head.seq, head.hash)?;
     }
+    if let Some(tree) = report.tree {
+        writeln!(out, "{FAINT}tree{FAINT:#}    size {}, root {}", tree.size, tree.root)?;
+    }
+    write_anchors(out, report)?;
     writeln!(out)?;
     for (name, claim) in report.claims.named() {
         let style = match claim.verdict {
@@ -65,22 +81,55 @@ pub fn write_report(out: &mut dyn Write, report: &Report) -> std::io::Result<()>
             writeln!(out, "{:25}{FAINT}next: {}{FAINT:#}", "", harmless(step))?;
         }
     }
-    Ok(())
+    report.entry.iter().try_for_each(|entry| {
+        writeln!(out).and_then(|()| crate::show::write_row(out, &entry.clone().into(), None, true))
+    })
+}
+
+fn write_anchors(out: &mut dyn Write, report: &Report) -> std::io::Result<()> {
+    for place in &report.anchors {
+        let weak = if place.weak { "; weak, since whoever holds this host can change it too" } else { "" };
+        let matching = count(place.checkpoints, "matching checkpoint", "matching checkpoints");
+        writeln!(
+            out,
+            "{FAINT}anchor{FAINT:#}  {}: {matching}, through entry {}{weak}",
+            harmless(&place.place),
+            place.through
+        )?;
+    }
+    let (anchored, end) = (report.anchored_through, report.head.map_or(0, |head| head.seq));
+    let tail = if report.mac_through >= end { "chain and MAC only" } else { "chain only" };
+    let ranges = [
+        (anchored > 0).then(|| format!("1–{anchored} anchored")),
+        (end > anchored).then(|| format!("{}–{end} {tail}", anchored + 1)),
+    ];
+    if report.status == Status::Damaged || end == 0 {
+        return Ok(());
+    }
+    writeln!(out, "{FAINT}ranges{FAINT:#}  {}", ranges.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
 /// The headline and the findings.
 pub fn write_verdict(out: &mut dyn Write, report: &Report) -> std::io::Result<()> {
     let entries = count(report.entries, "entry", "entries");
     match report.status {
+        Status::Unmet => {
+            writeln!(out, "{BAD}NOT MET{BAD:#}: no damage was found, but this does not show what you asked for.")?
+        }
+        Status::Intact if report.head.is_none() => writeln!(out, "{GOOD}The proof holds.{GOOD:#}")?,
         Status::Intact => {
             let calls = count(report.calls, "call", "calls");
             writeln!(out, "{GOOD}No damage found{GOOD:#} in {entries} ({calls}, {} denied).", report.denied_calls)?;
         }
-        Status::Damaged => writeln!(out, "{BAD}DAMAGED{BAD:#}: this ledger is not as it was written.")?,
-        Status::Unchecked if report.entries == 0 => writeln!(out, "{DOUBTFUL}NOTHING TO CHECK{DOUBTFUL:#}")?,
-        Status::Unchecked => {
-            writeln!(out, "{DOUBTFUL}COULD NOT CHECK{DOUBTFUL:#} {entries}. That is neither damage nor a pass.")?
+        Status::Damaged => writeln!(out, "{BAD}DAMAGED{BAD:#}: this is not as it was written.")?,
+        Status::Unchecked if report.format != "callseal" => {
+            writeln!(out, "{DOUBTFUL}COULD NOT CHECK{DOUBTFUL:#} the proof.")?
         }
+        Status::Unchecked if report.entries == 0 => writeln!(out, "{DOUBTFUL}NOTHING TO CHECK{DOUBTFUL:#}")?,
+        Status::Unchecked => writeln!(
+            out,
+            "{DOUBTFUL}COULD NOT CHECK{DOUBTFUL:#} all that bears on these {entries}. That is neither damage nor a pass."
+        )?,
     }
     for finding in &report.findings {
         let style = if finding.severity == Severity::Damage { BAD } else { DOUBTFUL };

@@ -1,0 +1,328 @@
+//! Holds a ledger against the checkpoints that other places keep of it, in the same pass as the rest.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::findings::{Findings, Kind};
+use crate::anchor::merkle::{Frontier, leaf};
+use crate::anchor::{Checkpoint, Held, Places, Store, Trust};
+use crate::entry::{Hash, Hex, Line, Mode, Timestamp};
+use crate::key::VerifierKey;
+use crate::ledger::Snapshot;
+
+/// What one place showed.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct PlaceReport {
+    /// The place's name.
+    pub place: String,
+    /// How many of its checkpoints match the ledger.
+    pub checkpoints: u64,
+    /// The last entry that they cover.
+    pub through: u64,
+    /// Whether whoever holds the host can change it too.
+    pub weak: bool,
+}
+
+/// A checkpoint that matches the ledger, and what stands behind it.
+pub(super) struct Support {
+    pub size: u64,
+    pub place: String,
+    /// `Witness` has become `Independent` or `Conditional`, by the quorum.
+    pub trust: Trust,
+    pub time: Option<DateTime<Utc>>,
+    pub is_live: bool,
+}
+
+/// What the places, and the checkpoint beside the ledger, had to show. Fetched before the ledger is
+/// looked at, so that no anchor can be ahead of it by mere timing.
+#[derive(Default)]
+pub(super) struct Fetched {
+    origin: String,
+    by_place: Vec<(String, Vec<Held>)>,
+    local: Option<Checkpoint>,
+    problems: Vec<(Kind, String)>,
+    witnesses_needed: usize,
+    from_settings: bool,
+}
+
+impl Fetched {
+    /// `case` is `None` if nothing tells which ledger to ask about.
+    pub fn new(snapshot: &Snapshot, case: Option<(Uuid, Mode)>, places: &Places) -> Self {
+        let mut fetched = Self {
+            witnesses_needed: places.witnesses_needed(),
+            from_settings: places.from_settings,
+            ..Self::default()
+        };
+        let Some((ledger_id, mode)) = case else {
+            fetched.problems.extend(places.sinks.iter().map(|sink| {
+                (
+                    Kind::AnchorMissing,
+                    format!("{}: nothing tells which ledger to ask it about; pass --vkey", sink.name()),
+                )
+            }));
+            return fetched;
+        };
+        let store = Store::of(&snapshot.dir);
+        fetched.origin = VerifierKey::of_ledger(ledger_id, Hex::default()).name;
+        match store.checkpoint() {
+            Some(Err(problem)) => fetched.problems.push((Kind::BadAnchor, format!("anchors/checkpoint: {problem}"))),
+            local => fetched.local = local.and_then(Result::ok),
+        }
+        for sink in &places.sinks {
+            let (place, mut shown) = (sink.name(), Vec::new());
+            let mut fetch = || {
+                let receipts = store
+                    .receipts(&place)?
+                    .into_iter()
+                    .filter_map(|stored| stored.map_err(|problem| shown.push(Err(problem))).ok())
+                    .collect();
+                sink.fetch(&fetched.origin, receipts)
+            };
+            match if mode == Mode::Airgap && sink.is_remote() {
+                Err("this is an airgap case, so no connection is made".into())
+            } else {
+                fetch()
+            } {
+                Ok(found) => shown.extend(found),
+                Err(cause) => {
+                    let kind = if place.starts_with("witness+") { Kind::WitnessDown } else { Kind::AnchorMissing };
+                    fetched.problems.push((kind, format!("{place} could not be read: {cause}")));
+                    continue;
+                }
+            }
+            fetched.take_in(place.clone(), shown, store.progress(&place).size);
+        }
+        fetched
+    }
+
+    fn take_in(&mut self, place: String, shown: Vec<Result<Held, String>>, published: u64) {
+        let mut held = Vec::new();
+        for anchor in shown {
+            match anchor {
+                Ok(anchor) if anchor.checkpoint.origin == self.origin && anchor.checkpoint.size > 0 => {
+                    held.push(anchor)
+                }
+                Ok(anchor) => self.problems.push((
+                    Kind::BadAnchor,
+                    format!("{place}: a checkpoint of {} stands among this ledger's", anchor.checkpoint.origin),
+                )),
+                Err(problem) => self.problems.push((Kind::BadAnchor, format!("{place}: {problem}"))),
+            }
+        }
+        match held.iter().map(|anchor| anchor.checkpoint.size).max() {
+            None if self.from_settings && published == 0 => self.problems.push((
+                Kind::NotAnchored,
+                format!("{place} holds no anchor of this ledger yet; run `callseal anchor`"),
+            )),
+            None => self.problems.push((
+                Kind::AnchorMissing,
+                format!(
+                    "{place} holds no anchor of this ledger; if it should, the ledger may have been swapped for another"
+                ),
+            )),
+            Some(size) if size < published => self.problems.push((
+                Kind::AnchorMissing,
+                format!("{place} was given entries 1–{published}, and now holds only 1–{size}"),
+            )),
+            Some(_) => {}
+        }
+        self.by_place.push((place, held));
+    }
+
+    fn checkpoints(&self) -> impl Iterator<Item = &Checkpoint> {
+        self.by_place.iter().flat_map(|(_, held)| held).map(|held| &held.checkpoint).chain(&self.local)
+    }
+}
+
+/// The ledger's Merkle tree as it grows, noted at each size that a checkpoint names.
+pub(super) struct Growth {
+    pub frontier: Frontier,
+    /// Still to come, largest first.
+    sizes: Vec<u64>,
+    roots: BTreeMap<u64, Hash>,
+    /// For each noted size, and 0: when the entry after it was written.
+    next_times: BTreeMap<u64, Timestamp>,
+    is_noted: bool,
+    /// Each public key, after the first size that it could sign.
+    pub keys: Vec<(u64, Hex<32>)>,
+}
+
+impl Growth {
+    pub fn new(fetched: &Fetched) -> Self {
+        let sizes = fetched
+            .checkpoints()
+            .map(|checkpoint| checkpoint.size)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .rev()
+            .collect();
+        Self {
+            frontier: Frontier::default(),
+            sizes,
+            roots: BTreeMap::new(),
+            next_times: BTreeMap::new(),
+            is_noted: true,
+            keys: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, line: &Line) {
+        if self.is_noted {
+            self.next_times.insert(self.frontier.size, line.prefix.timestamp_utc);
+        }
+        self.frontier.push(leaf(&line.hash.0));
+        self.is_noted = self.sizes.pop_if(|size| *size == self.frontier.size).is_some();
+        if self.is_noted {
+            self.roots.insert(self.frontier.size, self.frontier.root());
+        }
+        self.keys.extend(line.prefix.public_key.map(|key| (self.frontier.size, key)));
+    }
+
+    pub fn time_after(&self, size: u64) -> Option<Timestamp> {
+        self.next_times.get(&size).copied()
+    }
+
+    /// Which of the ledger's keys signed `checkpoint`. A key cannot sign past its retirement.
+    fn signer(&self, checkpoint: &Checkpoint) -> Option<usize> {
+        let in_force = self.keys.partition_point(|(from, _)| *from <= checkpoint.size).saturating_sub(1);
+        let key = |index: usize| VerifierKey::named(&checkpoint.origin, self.keys[index].1);
+        (in_force..self.keys.len()).find(|&index| checkpoint.is_signed_by(&key(index)) == Some(true))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Judged {
+    pub places: Vec<PlaceReport>,
+    pub supports: Vec<Support>,
+    /// The last entry under a checkpoint that the reader's key vouches for.
+    pub signed_through: u64,
+}
+
+impl Judged {
+    /// Whether anything but a MAC vouches for the ledger.
+    pub fn vouches(&self) -> bool {
+        self.signed_through > 0 || !self.supports.is_empty()
+    }
+}
+
+/// `is_altered` says that lines are damaged, so that roots cannot match and say nothing new.
+pub(super) fn judge(
+    fetched: Fetched,
+    growth: &Growth,
+    end: u64,
+    vkey: Option<&VerifierKey>,
+    is_altered: bool,
+    findings: &mut Findings<'_>,
+) -> Judged {
+    let mut judged = Judged::default();
+    let trusted_from = vkey
+        .filter(|vkey| vkey.name == fetched.origin)
+        .and_then(|vkey| growth.keys.iter().position(|(_, key)| *key == vkey.key));
+    match vkey.filter(|_| trusted_from.is_none() && !growth.keys.is_empty() && !is_altered) {
+        Some(vkey) if vkey.name == fetched.origin => {
+            findings.note(Kind::Rewritten, "the ledger bears the name in your key, but was never under that key".into())
+        }
+        Some(vkey) => findings
+            .note(Kind::WrongVkey, format!("your key is that of {}, and this ledger is {}", vkey.name, fetched.origin)),
+        None => {}
+    }
+    let local = fetched.local.map(|checkpoint| Held { checkpoint, trust: Trust::Weak, time: None, is_live: false });
+    for (is_place, (place, mut held)) in fetched
+        .by_place
+        .into_iter()
+        .map(|place| (true, place))
+        .chain([(false, ("the checkpoint beside the ledger".into(), Vec::from_iter(local)))])
+    {
+        held.sort_by_key(|held| held.checkpoint.size);
+        let mut report = PlaceReport {
+            place: place.clone(),
+            checkpoints: 0,
+            through: 0,
+            weak: held.iter().any(|held| held.trust == Trust::Weak),
+        };
+        if let Some(Held { checkpoint, .. }) = held.last().filter(|held| held.checkpoint.size > end) {
+            findings.note(
+                Kind::Truncated,
+                format!(
+                    "entries were deleted: {place} covers {} entries, and the ledger ends at {end}",
+                    checkpoint.size
+                ),
+            );
+        }
+        let mut is_contradicted = false;
+        for Held { checkpoint, trust, time, is_live } in
+            held.into_iter().filter(|held| held.checkpoint.size <= end && !is_altered)
+        {
+            let size = checkpoint.size;
+            // Whoever signed it: a rewrite may have replaced the ledger's keys as well.
+            if growth.roots.get(&size) != Some(&checkpoint.root) {
+                if !std::mem::replace(&mut is_contradicted, true) {
+                    let first = (report.through + 1).min(size);
+                    findings.note(
+                        Kind::Rewritten,
+                        format!(
+                            "history was rewritten within entries {first}–{size}: {place} has another root for them"
+                        ),
+                    );
+                }
+            } else if let Some(signer) = growth.signer(&checkpoint) {
+                judged.signed_through =
+                    judged.signed_through.max(if trusted_from.is_some_and(|from| from <= signer) { size } else { 0 });
+                (report.checkpoints, report.through) = (report.checkpoints + 1, size);
+                judged.supports.extend(is_place.then(|| Support { size, place: place.clone(), trust, time, is_live }));
+            } else {
+                findings.note(
+                    Kind::BadAnchor,
+                    format!("{place}: the checkpoint of {size} entries is not signed by the key then in force"),
+                );
+            }
+        }
+        judged.places.extend(is_place.then_some(report));
+    }
+    let has_quorum = apply_quorum(&mut judged.supports, fetched.witnesses_needed);
+    for (kind, message) in fetched.problems {
+        findings.note(if kind == Kind::WitnessDown && !has_quorum { Kind::AnchorMissing } else { kind }, message);
+    }
+    for support in
+        judged.supports.iter_mut().filter(|support| fetched.from_settings && support.trust == Trust::Independent)
+    {
+        support.trust = Trust::Conditional("the settings that name it, which the host could change".into());
+    }
+    judged
+}
+
+/// A witness's word proves a size once enough witnesses have seen that size or a larger one.
+fn apply_quorum(supports: &mut [Support], needed: usize) -> bool {
+    let mut seen = BTreeMap::<_, Vec<_>>::new();
+    for support in supports.iter() {
+        if let Trust::Witness(key) = support.trust {
+            seen.entry(key).or_default().push((support.size, support.time, support.is_live));
+        }
+    }
+    let mut has_quorum = false;
+    for support in supports.iter_mut().filter(|support| matches!(support.trust, Trust::Witness(_))) {
+        let covering = |of_one: &Vec<(u64, Option<DateTime<Utc>>, bool)>, live: bool| {
+            of_one
+                .iter()
+                .filter(|(size, _, is_live)| *size >= support.size && (*is_live || !live))
+                .map(|(_, time, _)| *time)
+                .min()
+        };
+        let mut times: Vec<_> = seen.values().filter_map(|of_one| covering(of_one, false)).collect();
+        times.sort();
+        support.trust = match times.get(needed - 1) {
+            Some(&time) => {
+                // The quorum stood when its last member signed, and shows the end only if all of it answered now.
+                (support.time, has_quorum) = (time, true);
+                support.is_live = seen.values().filter_map(|of_one| covering(of_one, true)).count() >= needed;
+                Trust::Independent
+            }
+            None => Trust::Conditional(format!("{} of the {needed} witnesses that a quorum takes", times.len())),
+        };
+    }
+    has_quorum
+}

@@ -1,0 +1,66 @@
+//! What a reader brings to `verify`, and asks of it.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use super::findings::{Finding, Kind};
+use super::{Report, Status, Verdict};
+use crate::entry::Timestamp;
+use crate::key::VerifierKey;
+
+/// The reader's key and demands. Places come with the [`Home`](crate::Home).
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// The ledger's public key, got from somewhere other than the ledger.
+    pub vkey: Option<VerifierKey>,
+    /// Claims that must hold.
+    pub require: Vec<Requirement>,
+    /// How old the oldest entry that no anchor covers may be.
+    pub max_unanchored: Option<Duration>,
+}
+
+/// A claim and the least verdict that will do: `complete` for proved, or `complete=conditional`.
+#[derive(Debug, Clone)]
+pub struct Requirement {
+    claim: String,
+    least: Verdict,
+}
+
+impl FromStr for Requirement {
+    type Err = String;
+
+    fn from_str(typed: &str) -> Result<Self, String> {
+        let (claim, least) = typed.split_once('=').unwrap_or((typed, "proved"));
+        let (claim, names) = (claim.trim().to_lowercase(), super::Claims::NAMES);
+        match least.parse()? {
+            least @ (Verdict::Proved | Verdict::Conditional) if names.contains(&&*claim) => Ok(Self { claim, least }),
+            _ => Err(format!("expected one of {}, alone or with =conditional", names.join(", "))),
+        }
+    }
+}
+
+impl Options {
+    pub(super) fn hold(&self, report: &mut Report) {
+        let mut unmet = Vec::new();
+        for (name, claim) in report.claims.named() {
+            let asked = self.require.iter().find(|asked| asked.claim == name && claim.verdict > asked.least);
+            unmet.extend(asked.map(|asked| format!("`{name}` must be {}, and is {}", asked.least, claim.verdict)));
+        }
+        let age = report.unanchored_since.and_then(|since| (Timestamp::now().0 - since.0).to_std().ok());
+        if let Some((age, most)) = age.zip(self.max_unanchored).filter(|(age, most)| age > most) {
+            unmet.push(format!(
+                "entry {} has had no anchor for {} s, and may go without for {} s",
+                report.anchored_through + 1,
+                age.as_secs(),
+                most.as_secs()
+            ));
+        }
+        if !unmet.is_empty() && report.status == Status::Intact {
+            (report.ok, report.status) = (false, Status::Unmet);
+        }
+        let after_worse = report.findings.partition_point(|finding| finding.severity > super::Severity::Notice);
+        report
+            .findings
+            .splice(after_worse..after_worse, unmet.into_iter().map(|message| Finding::new(Kind::Unmet, message)));
+    }
+}
