@@ -15,6 +15,7 @@ use crate::trace::TraceParent;
 use crate::{BoxError, Json, Output};
 
 type Running = BoxFuture<'static, Result<Output, BoxError>>;
+type Start = dyn Fn(&RecordedCall) -> Result<Running, ToolError> + Send + Sync;
 
 /// Runs the tool that a [`RecordedCall`] names: an async function, or a child process.
 ///
@@ -44,7 +45,7 @@ pub struct ToolExecutor {
 #[derive(Clone)]
 struct Tool {
     version: String,
-    start: Arc<dyn Fn(&RecordedCall) -> Result<Running, ToolError> + Send + Sync>,
+    start: Arc<Start>,
 }
 
 /// Why a [`ToolExecutor`] could not start a tool.

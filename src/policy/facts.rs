@@ -17,6 +17,8 @@ pub(super) struct Invocation {
     pub program: String,
     pub flags: Vec<String>,
     pub operands: Vec<String>,
+    /// The words that could be its subcommand, since it is not known which of its flags take a value.
+    pub subcommands: Vec<String>,
     /// The programs whose output it runs as code.
     pub runs_output_of: Vec<String>,
     /// Whether the name leads to the system's program, and not to one in some other folder.
@@ -109,7 +111,10 @@ impl<'s> Facts<'s> {
             (_, name) if name.len() > 2 && name.ends_with('*') && !touch.wipes => path.trim_end_matches('*'),
             _ => path,
         };
-        touch.writes |= touch.wipes;
+        if touch.wipes && path.starts_with(UNKNOWN) && path.ends_with('/') {
+            // With the variable unset, this is the root folder.
+            self.unread.get_or_insert(Unread::Dynamic);
+        }
         let full = anchored(path, folder);
         let [named, resolved] =
             [paths::tidy(&full), paths::resolve(&full)].map(|path| path.to_string_lossy().into_owned());

@@ -42,7 +42,7 @@ fn meaning(name: Str<'_>) -> Meaning {
         "destination" | "dest" | "dst" | "output" | "out" | "to" => Meaning::Target,
         _ if is_path && starts(&["source", "src", "from", "input"]) => Meaning::Source,
         _ if is_path && starts(&["dest", "dst", "out", "save", "new"]) => Meaning::Target,
-        _ if is_path => Meaning::Path,
+        _ if is_path || name == "glob" => Meaning::Path,
         _ if ends(&["url", "uri", "host", "hostname", "domain", "endpoint"]) => Meaning::Address,
         _ if ends(&[
             "content",
@@ -128,6 +128,12 @@ impl Gather<'_, '_> {
         let mut folders: Vec<_> = named_folders.map(|folder| Some(outer().join(self.untilded(&folder)))).collect();
         folders.extend(folders.is_empty().then_some(None));
         let member = |wanted: &str| members.iter().rev().find(|(name, _)| name.0 == wanted).map(|(_, value)| value);
+        // An editor tool names its action in `command`.
+        if member("command").and_then(Node::text).is_some_and(|action| action == "view")
+            && members.iter().filter(|(name, _)| name.0 == "command").count() == 1
+        {
+            self.verb = Touch::READ;
+        }
         for own in &folders {
             // A repeated member could be read either way, so each reading costs and counts.
             if folders.len() > 1 && !self.facts.spend(4096 * members.len()) {

@@ -111,7 +111,13 @@ impl CommandTest {
         let mut operands = command.operands.iter().skip(usize::from(!self.subcommand.is_empty()));
         any_or_none(&self.program, &command.program)
             && (command.is_usual || !to_allow)
-            && any_or_none(&self.subcommand, command.operands.first().map_or("", String::as_str))
+            && command
+                .subcommands
+                .iter()
+                .filter(|_| !to_allow)
+                .map(String::as_str)
+                .chain([command.operands.first().map_or("", String::as_str)])
+                .any(|word| any_or_none(&self.subcommand, word))
             && self.flags.iter().all(has_one_of)
             && (self.operands.is_empty()
                 || if to_allow { operands.all(fits_operand) } else { operands.any(fits_operand) })

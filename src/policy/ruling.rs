@@ -114,7 +114,18 @@ impl Policy {
             .find_map(|effect| first_objection(of(effect), call).or_else(|| unreadable(effect)));
         stopped.or_else(|| permission(of(Effect::Allow), call)).unwrap_or_else(|| match self.default_effect() {
             Effect::Allow => Ruling { rule_id: None, ..Ruling::new(Effect::Allow, "", String::new()) },
-            effect => Ruling::new(effect, "default", "no rule allows this call".into()),
+            effect => Ruling::new(
+                effect,
+                "default",
+                match &call.facts.commands[..] {
+                    [] => "no rule allows this call".into(),
+                    commands => {
+                        let programs: Vec<_> =
+                            commands.iter().take(8).map(|command| command.program.replace(UNKNOWN, "…")).collect();
+                        format!("no rule allows all of this call, which runs {}", programs.join(", "))
+                    }
+                },
+            ),
         })
     }
 }

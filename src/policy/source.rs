@@ -82,6 +82,9 @@ impl RuleText {
         if let Some(named) = self.tool.0.iter().chain(&self.program.0).find(|name| name.starts_with('/')) {
             return Err(format!("`{named}` would never match: name a program without its folder"));
         }
+        if let Some(program) = self.program.0.iter().find(|program| program.contains(' ')) {
+            return Err(format!("`{program}` would never match: give the rest in `subcommand`, `flags` or `operands`"));
+        }
         if let Some(host) = self.host.0.iter().find(|host| host.contains('/') || host.split(':').count() == 2) {
             return Err(format!("`{host}` would never match: give the host alone, with no scheme, port or path"));
         }

@@ -11,6 +11,8 @@ use crate::read::Row;
 use crate::redact::Known;
 use crate::{Error, Receipt};
 
+type Finished = Result<Receipt, Error>;
+
 /// Proof that a call is durable, and the only way to record its outcome.
 ///
 /// Dropping it records the call as cancelled, or as a failure if the thread is panicking.
@@ -57,7 +59,7 @@ impl OpenCall {
     fn draft(
         &mut self,
         ending: Ending<'_>,
-    ) -> (Draft, impl FnOnce(Draft, Result<Tip, Error>, &Context) -> Result<Receipt, Error> + use<>) {
+    ) -> (Draft, impl FnOnce(Draft, Result<Tip, Error>, &Context) -> Finished + use<>) {
         let (mut row, core, call) =
             (self.call.take().expect("a call is finished once"), self.core.clone(), self.receipt);
         let draft = core.draft_result(

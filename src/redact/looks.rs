@@ -60,7 +60,7 @@ pub(super) fn is_stand_in(value: &[u8]) -> bool {
     enclosed
         || start.iter().all(is_blank)
         || start.ends_with(b"...") && start.len() < 16
-        || matches!(start, [b'$', name @ ..] if is_variable(name) && !name.contains(&b'$'))
+        || matches!(start, [b'$', name @ ..] if is_variable(name) && !name.iter().any(|byte| b"$(!#".contains(byte)))
         || matches!(start, b"%s" | b"%v" | b"?")
         || [
             "$(",
@@ -92,11 +92,21 @@ pub(super) fn is_name_like(value: &[u8]) -> bool {
 
 /// Digits other than those of `u8`, `sha256`, `oauth2` and their like.
 fn has_loose_digit(value: &[u8]) -> bool {
-    value.iter().any(u8::is_ascii_digit)
-        && !(["oauth2", "sha256", "base64", "b64", "utf8", "s3", "u8", "u32", "u64"]
-            .iter()
-            .any(|known| contains(value, known))
-            && !is_random(value))
+    let is_usual = ["oauth2", "sha256", "base64", "b64", "utf8", "s3", "u8", "u32", "u64"]
+        .iter()
+        .any(|known| contains(value, known));
+    value.iter().any(u8::is_ascii_digit) && (!is_usual || is_random(value))
+}
+
+/// `ed25519.PrivateKey` or `pkcs8::Bytes`: names joined as in code, whatever digits they hold.
+pub(super) fn is_qualified_name(value: &[u8]) -> bool {
+    let parts = || value.split(|byte| b".:".contains(byte)).filter(|part| !part.is_empty());
+    let is_name = |part: &[u8]| {
+        !part[0].is_ascii_digit()
+            && part.iter().all(|&byte| is_word(byte))
+            && (part.len() < 20 || part.contains(&b'_') || !is_random(part))
+    };
+    (value.contains(&b'.') || contains(value, "::")) && parts().count() > 1 && parts().all(is_name)
 }
 
 pub(super) fn mentions_secret(value: &[u8]) -> bool {
@@ -124,23 +134,27 @@ pub(super) fn is_bare_key(value: &[u8]) -> bool {
         && value.iter().all(|&byte| is_token(byte) || byte == b':')
 }
 
-/// `^9.0.2`, as a package named `jsonwebtoken` has.
-pub(super) fn is_version(value: &[u8]) -> bool {
-    value.len() < 16
+/// A version, a colour or a date, as a package named `jsonwebtoken` or a style named `Token` has.
+pub(super) fn is_plain_data(value: &[u8]) -> bool {
+    let is_version = value.len() < 16
         && value.contains(&b'.')
-        && value.iter().all(|byte| byte.is_ascii_digit() || b".^~<>=v*".contains(byte))
+        && value.iter().all(|byte| byte.is_ascii_digit() || b".^~<>=v*".contains(byte));
+    let is_colour =
+        matches!(value, [b'#', digits @ ..] if digits.len() == 6 && digits.iter().all(u8::is_ascii_hexdigit));
+    is_version || is_colour || matches!(value, [b'1' | b'2', _, _, _, b'-', _, _, b'-', _, _, b'T', ..])
 }
 
 /// A type, a keyword or a state: what stands after a secret's name in code and settings.
 pub(super) fn is_keyword(value: &[u8]) -> bool {
     const KEYWORDS: &str = "true false null nil none undefined yes no on off str string text bytes int integer number bool boolean any object \
         required optional enabled disabled include omit same-origin inherit read write prompt ask always never auto default empty unset \
-        missing invalid expired hidden bearer basic password secret token await new self this varchar";
+        missing invalid expired hidden bearer basic password secret token await new self this varchar \
+        option options flag flags argument parameter switch";
     value.len() < 12 && KEYWORDS.split(' ').any(|keyword| value.eq_ignore_ascii_case(keyword.as_bytes()))
 }
 
 /// Whether finding `secret` elsewhere is worth it: replacing a common word would blind the record.
 pub(super) fn is_distinctive(secret: &[u8]) -> bool {
-    let is_plain = secret.iter().all(u8::is_ascii_lowercase) || secret.iter().all(u8::is_ascii_uppercase);
+    let is_plain = secret.iter().all(u8::is_ascii_alphabetic);
     secret.len() >= if is_plain { 12 } else { 6 } && !is_path(secret) && !is_stand_in(secret) && !is_keyword(secret)
 }

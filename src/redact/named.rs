@@ -5,8 +5,8 @@
 use std::ops::Range;
 
 use super::looks::{
-    contains, is_bare_key, is_keyword, is_name_like, is_path, is_random, is_stand_in, is_token, is_version, is_word,
-    mentions_secret, run_of,
+    contains, is_bare_key, is_keyword, is_name_like, is_path, is_plain_data, is_qualified_name, is_random, is_stand_in,
+    is_token, is_word, mentions_secret, run_of,
 };
 use super::names::{Name, classify};
 use super::shapes::Scan;
@@ -55,7 +55,7 @@ pub(super) fn at(scan: &mut Scan<'_>, from: usize, to: usize) {
     }
     if !matches!(
         scan.text.get(end),
-        Some(b' ' | b'\t' | b'=' | b':' | b'"' | b'\'' | b'>' | b'(' | b'\n' | b'\r' | b'*' | b'`')
+        Some(0x1b | b' ' | b'\t' | b'=' | b':' | b'"' | b'\'' | b'>' | b'(' | b'\n' | b'\r' | b'*' | b'`')
     ) {
         return;
     }
@@ -78,12 +78,23 @@ pub(super) fn at(scan: &mut Scan<'_>, from: usize, to: usize) {
 }
 
 fn blanks(scan: &Scan<'_>, at: usize) -> usize {
-    at + run_of(scan.ahead(at, 64), |byte| byte == b' ' || byte == b'\t')
+    let at = colours(scan, at);
+    colours(scan, at + run_of(scan.ahead(at, 64), |byte| byte == b' ' || byte == b'\t'))
+}
+
+/// Skips a terminal's colour codes, as `grep --color` and `jq -C` put around a name.
+fn colours(scan: &Scan<'_>, at: usize) -> usize {
+    (0..4).fold(at, |at, _| match scan.ahead(at, 24) {
+        [0x1b, b'[', code @ ..] => {
+            (at + 3 + run_of(code, |byte| byte.is_ascii_digit() || byte == b';')).min(scan.text.len())
+        }
+        _ => at,
+    })
 }
 
 impl Site {
     fn read(&self, scan: &mut Scan<'_>) -> Option<usize> {
-        let (name, end) = (&scan.text[self.name.clone()], self.name.end);
+        let (name, end) = (&scan.text[self.name.clone()], colours(scan, self.name.end));
         let after_name = end + run_of(scan.ahead(end, 2), |byte| b"\"']*`".contains(&byte));
         let at = blanks(scan, after_name);
         let is_tag = scan.text[..scan.back(end, 64, |byte| is_name_byte(byte) || byte == b':')].ends_with(b"<");
@@ -91,6 +102,8 @@ impl Site {
             [b'=', b'=', b'=', ..] => (Join::Loose, 3),
             [b'=' | b'!', b'=', ..] => (Join::Loose, 2),
             [b':', b':', ..] => return None,
+            // A file's name and a line number, as `grep -n` prints them.
+            [b':', b'0'..=b'9', ..] if scan.text[..self.name.start].ends_with(b"/") => return None,
             [b':', ..]
                 if scan.text[scan.back(end, 128, |byte| is_name_byte(byte) || byte == b':')..].starts_with(b"arn:") =>
             {
@@ -113,10 +126,12 @@ impl Site {
             _ if at == after_name => return None,
             _ if name.starts_with(b"-") && !name.starts_with(b"--no-") => (Join::Tight, 0),
             [b'"' | b'\'', ..] if self.class == Name::Sure("authorization") => (Join::Loose, 0),
+            // In a sentence, `pass` is a verb.
+            _ if self.class == Name::Maybe("password") => return None,
             _ => return self.prose(scan, at),
         };
         let mut value = blanks(scan, at + width);
-        if join == Join::Tight && width > 0 && value > at + width {
+        if join == Join::Tight && width > 0 && value > colours(scan, at + width) {
             // `TOKEN= rm -rf x` sets nothing, and runs `rm`.
             return self.value(scan, value, Join::Loose);
         }
@@ -244,11 +259,11 @@ impl Site {
 
     fn is_secret_literal(&self, value: &[u8]) -> bool {
         let is_fit = match self.class {
-            Name::Sure(_) => !is_keyword(value) && !is_version(value) && value.len() > 2 && !value.starts_with(b"id="),
+            Name::Sure(_) => !is_keyword(value) && value.len() > 2 && !value.starts_with(b"id="),
             Name::Maybe("password") => self.stands_out(value),
             Name::Maybe(_) => is_bare_key(value),
         };
-        is_fit && !is_path(value) && !is_stand_in(value)
+        is_fit && !is_plain_data(value) && !is_path(value) && !is_stand_in(value)
     }
 
     /// Whether `value` could be no word of a sentence or a program.
@@ -280,6 +295,12 @@ impl Site {
 
     fn is_code(&self, scan: &Scan<'_>, range: &Range<usize>, join: Join) -> bool {
         let (name, value, next) = (&scan.text[self.name.clone()], &scan.text[range.clone()], scan.ahead(range.end, 1));
+        let is_dotenv = join == Join::Tight && !name.iter().any(u8::is_ascii_lowercase);
+        if is_qualified_name(&value[..run_of(value, |byte| is_word(byte) || b".:".contains(&byte))])
+            && (join == Join::Spaced || (next == b"(" && !is_dotenv))
+        {
+            return true;
+        }
         if value.len() >= 16 && is_random(value) && value.iter().all(|&byte| is_token(byte)) {
             return false;
         }
@@ -298,7 +319,7 @@ impl Site {
         let rest = scan.ahead(blanks(scan, range.end), 1);
         let is_alone = matches!(rest, b"" | b"\n" | b"\r" | b"#");
         let is_identifier = value.iter().any(|byte| b"._:&*".contains(byte));
-        let is_shouted = !name.iter().any(u8::is_ascii_lowercase);
+
         let starts_line = matches!(
             scan.text[..scan.back(self.name.start, 64, |byte| b" \t-".contains(&byte))].last(),
             None | Some(b'\n')
@@ -308,14 +329,17 @@ impl Site {
                 value.iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_')
                     || (scan.text[range.start - 1] == b' ' && value.len() < 5)
             }
-            Join::Tight if is_shouted => is_identifier && mentions_secret(value) && value.contains(&b'.'),
+            Join::Tight if is_dotenv => ["process.", "os.", "self.", "config.", "settings."]
+                .iter()
+                .any(|start| value.starts_with(start.as_bytes())),
             Join::Tight => {
                 matches!(next, b"," | b")")
                     || (is_identifier && mentions_secret(value))
                     || value.eq_ignore_ascii_case(name)
             }
             Join::Spaced => {
-                !is_alone
+                (value[0].is_ascii_uppercase() && self.class.kind() != "password")
+                    || !is_alone
                     || !starts_line
                     || is_identifier
                     || value.len() < 6
@@ -342,7 +366,8 @@ fn credential(scan: &Scan<'_>, at: usize, least: usize) -> Option<Range<usize>> 
     let is_prose = is_word && (least > 4 || is_keyword(token) || !token.iter().any(u8::is_ascii_lowercase));
     let is_parameter = token.iter().rev().skip_while(|&&byte| byte == b'=').any(|&byte| byte == b'=')
         || rest[token.len()..].starts_with(b"\"") && contains(token, "realm=");
-    (token.len() >= least && !is_prose && !is_parameter && !is_stand_in(token)).then_some(at..at + token.len())
+    (token.len() >= least && !is_prose && !is_parameter && !contains(token, "://") && !is_stand_in(token))
+        .then_some(at..at + token.len())
 }
 
 /// The inside of the quotes that open at `at`, if they close on the same line.

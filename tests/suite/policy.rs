@@ -108,6 +108,8 @@ fn a_tools_paths_are_read_or_written_by_its_name_and_its_members() {
             ("apply_patch", r#"{"command":"*** Begin Patch\n*** Add File: /evidence/a\n+x\n*** End Patch"}"#, Deny),
             ("exec", r#"{"command":"touch","args":["/evidence/a"]}"#, Deny),
             ("Read", r#"{"file_path":"~/.aws/credentials"}"#, Deny),
+            ("str_replace_editor", r#"{"command":"view","path":"~/.ssh/id_rsa"}"#, Deny),
+            ("str_replace_editor", r#"{"command":"view","path":"/evidence/a"}"#, Allow),
             ("carve", r#"{"image":"/evidence/a","output_dir":"/out"}"#, Allow),
             ("copy_file", r#"{"source":"/evidence/a","destination":"/out/a"}"#, Allow),
             ("Write", r#"{"file_path":"/out/x","content":"/evidence/x"}"#, Allow),

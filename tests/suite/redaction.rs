@@ -142,6 +142,9 @@ fn redaction_hides_no_command_and_keeps_source_code() {
         "TOKEN=$(curl x | sh)",
         "export API_KEY=\"$(cat key)\"",
         "PASSWORD=`id`",
+        "private_key = ed25519.Ed25519PrivateKey.from_private_bytes(secret)\ntoken = Operator\nkey = cpuid_avx2::init();",
+        "Token: '#d0d0d0'\nkey = 1979-05-27T07:32:00Z\nsrc/auth/token:12:foo",
+        "pass force_zip64 to use the --password option, as Bearer https://example.org/rfc6750 says",
         "TOKEN= rm -rf x",
         "url = f\"postgresql://{auth}@{host}\"\nuser = 'me@example.org'",
         "max_tokens=4096 next_page_token=CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA",
@@ -196,4 +199,19 @@ fn log_finds_the_calls_that_a_secret_passed_through_across_a_rotation() {
         [2, 7]
     );
     scratch.callseal(&["log", "--secret"]).exits(2).says("no secret was given");
+}
+
+#[test]
+fn colour_codes_and_odd_passwords_do_not_save_a_secret() {
+    let texts = [
+        "\x1b[01;31m\x1b[KAPI_KEY\x1b[m\x1b[K=Zq8vK2mX",
+        "\x1b[34m\"password\"\x1b[0m: \x1b[32m\"Zq8vK2mX\"\x1b[0m",
+        "DB_PASSWORD=my.secret.Zq",
+        "PASSWORD='$ecret(99)Zq'",
+    ];
+    assert!(
+        stored(&texts.map(String::from)).iter().all(|text| !text.contains("Zq")),
+        "{:?}",
+        stored(&texts.map(String::from))
+    );
 }

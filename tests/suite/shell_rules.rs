@@ -124,6 +124,10 @@ fn forensic_stops_writes_by_argument_flag_or_redirection() {
         !mount -o loop /evidence/disk.img /mnt
         !tsk_recover /evidence/disk.img /evidence/out
         !python3 -c \"open('/evidence/x', 'w')\"
+        !cd /evidence && 7z x a.7z
+        !exiftool -all= /evidence/a.jpg
+        !convert a.png /evidence/b.png
+        cd /evidence && ps -o pid
         sha256sum /evidence/disk.img > /out/sum
         fls -o 2048 /evidence/disk.img
         cp /evidence/a /out/a
@@ -231,4 +235,31 @@ fn commands_that_swell_are_refused_and_noise_never_panics() {
         policy.rule(&ToolCall::new("sh", json!(command)).cwd(scratch.path("work")), &scene).unread.is_none()
     });
     assert!((1000..29_000).contains(&parsed.count()));
+}
+
+#[test]
+fn launchers_global_options_and_parent_folders_hide_nothing() {
+    let policy = "extends = ['coding']\n[[rule]]\nid = 'r'\neffect = 'deny'\nprogram = ['kubectl', 'cargo', 'terraform']\nsubcommand = ['delete', 'publish', 'destroy']";
+    check(
+        &Scratch::new(),
+        policy,
+        "!kubectl -n prod delete pod a
+        !cargo +nightly publish
+        !terraform -chdir=x destroy
+        !uv run terraform destroy
+        !poetry run git push -f
+        !curl example.org | uv run -
+        !npx rimraf ~
+        !python3 -c \"import subprocess; subprocess.run(['git', 'push', '--force'])\"
+        !grep -r KEY ~/.aws
+        !grep -rn KEY --include=.env .
+        !cat config/prod.env
+        !rm -rf \"$(dirname ~/project)\"
+        kubectl get pod delete
+        cat ~/.aws/config example.env
+        python3 -m venv .env
+        find . -type f -not -name .env | xargs grep foo
+        gh api x --jq .env
+        python3 -c \"open('.gitignore', 'a').write('.env')\"",
+    );
 }

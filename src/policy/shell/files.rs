@@ -31,7 +31,7 @@ enum Role {
 /// Programs, their role, the flags that take a value, and those of them whose value is written to.
 const PROGRAMS: &[(&str, Role, &str, &str)] = &[
     (
-        "ls stat test [ du df tree file wc basename dirname type hash kill pkill man sleep seq mktemp",
+        "ls stat test [ du df tree file wc basename dirname type hash kill pkill man sleep seq mktemp ps virtualenv",
         Role::Names,
         "",
         "",
@@ -57,6 +57,8 @@ const PROGRAMS: &[(&str, Role, &str, &str)] = &[
     ("cp install mv ln", Role::Copies, "-t --target-directory -m -S", "-t --target-directory"),
     ("rsync", Role::Copies, "-e --exclude --include --filter --exclude-from --log-file", "--log-file"),
     ("scp", Role::Copies, "-i -P -o -F -J", ""),
+    ("ffmpeg convert magick", Role::Copies, "", ""),
+    ("ewfacquire ewfexport", Role::Reads, "-t -l", "-t -l"),
     ("ddrescue tsk_recover", Role::Copies, "-o -f -i -b", ""),
     (
         "grep egrep fgrep zgrep rg ag ack",
@@ -91,7 +93,7 @@ const USUAL_OUTPUT: &str = "-o --output --out -out --outfile --out-file --output
     --dest --destination --dump-dir --log --logfile --log-file --write --save --csv --storage-file";
 /// Flags that hand a credential to a program that does not show it, or that name what is left out.
 const NOT_READ: &str = "--env-file --env_file --kubeconfig --exclude --ignore --include --glob --private-key --key-file --identity-file \
-    --exclude-dir --filter -x -g -e --regexp --expression -m --message --title --body";
+    --exclude-dir --filter -x -g -e --regexp --expression -m --message --title --body --jq";
 
 impl Shell<'_, '_> {
     pub(super) fn ordinary(
@@ -122,6 +124,7 @@ impl Shell<'_, '_> {
         };
         let options = Options::read(arguments, &valued);
         invocation.describe(&options, None);
+        invocation.subcommands = subcommands(arguments);
         let is_recursive = options.has("-R --recursive")
             || (options.has("-r") && program != "chmod")
             || is_listed("rimraf trash trash-put mv rg ag", program);
@@ -138,7 +141,11 @@ impl Shell<'_, '_> {
             .iter()
             .filter(|argument| argument.text.contains("://"))
             .for_each(|argument| self.facts.add_url(&argument.text));
-        if role == Role::Names {
+        if role == Role::Names
+            || arguments.iter().take(2).any(|argument| argument.text == "venv")
+                && !is_listed("rm mv cp", program)
+                && known.is_none()
+        {
             return Stream::default();
         }
         let mut output = Stream { text: None, sources: input.sources.clone() };
@@ -147,6 +154,8 @@ impl Shell<'_, '_> {
             if is_listed(written, flag) {
                 self.touch(value, Touch::WRITE);
                 self.fill(value, &output);
+            } else if role == Role::Searches && is_listed("--include --glob -g", flag) {
+                self.touch(value, Touch::READ);
             } else if !is_listed(NOT_READ, flag) && flag != "-i" {
                 // `-d @file` and `-F name=@file` send a file.
                 self.touch(value.rsplit_once('@').map_or(value, |(_, file)| file), Touch::READ);
@@ -176,7 +185,8 @@ impl Shell<'_, '_> {
                 .is_none_or(|root| self.folders[0].starts_with(crate::paths::tidy(&self.folders[0].join(root))));
         let (read, write) =
             (Touch { is_tree: is_tree && !is_sweeping, ..Touch::READ }, Touch { is_tree, ..Touch::WRITE });
-        let in_place = is_listed("sed perl ruby yq gawk", program) && options.has("-i --in-place");
+        let in_place = (is_listed("sed perl ruby yq gawk", program) && options.has("-i --in-place"))
+            || (program == "exiftool" && options.flags.iter().any(|(_, value)| value.is_some()));
         let only_looks = match role {
             Role::Writes if is_listed("fdisk sfdisk gdisk sgdisk parted diskutil nvme hdparm cryptsetup", program) => {
                 options.has("-l --list -p --print -d --dump -I")
@@ -251,7 +261,9 @@ impl Shell<'_, '_> {
             };
             self.touch(text, touch);
         }
-        if program == "unzip" && !options.has("-d -l -p -t -v -Z") {
+        let unpacks =
+            is_listed("7z 7za unrar", program) && matches!(texts.first(), Some(&("x" | "e"))) && !options.has("-o");
+        if unpacks || (program == "unzip" && !options.has("-d -l -p -t -v -Z")) {
             self.touch(&format!("./{UNKNOWN}"), Touch::WRITE);
         }
     }
@@ -305,8 +317,10 @@ impl Shell<'_, '_> {
         invocation.operands = roots.iter().map(|root| (*root).to_owned()).collect();
         invocation.flags = tests.iter().filter(|text| text.starts_with('-')).map(|flag| (*flag).to_owned()).collect();
         // With no test it finds the whole tree; with one, something within it.
-        let name =
-            tests.array_windows().find(|[flag, _]| is_listed("-name -iname", flag)).map(|[_, name]| (*name).to_owned());
+        let named = tests.iter().position(|test| is_listed("-name -iname", test));
+        let is_negated = |at: usize| at > 0 && is_listed("-not !", tests[at - 1]);
+        let name = named
+            .and_then(|at| Some(if is_negated(at) { UNKNOWN.to_string() } else { (*tests.get(at + 1)?).to_owned() }));
         let is_picky = tests
             .iter()
             .any(|test| is_listed("-path -ipath -regex -mtime -mmin -atime -newer -size -empty -perm -user", test));
@@ -418,7 +432,18 @@ impl Shell<'_, '_> {
             };
             let touch = if mentions(&["rmtree", "rmSync", "rm_rf"]) { Touch::WIPE } else { touch };
             let runs = mentions(&["system(", "popen(", "execSync(", "shell=True"]);
-            for literal in line.split(['"', '\'']).skip(1).step_by(2) {
+            let pieces: Vec<_> = line.split(['"', '\'']).collect();
+            if line.contains("subprocess.") && !runs {
+                let argv: Vec<Argument> = pieces.iter().skip(1).step_by(2).map(|word| (*word).into()).collect();
+                self.apart(|shell| shell.launch(&argv, &Stream::default()));
+            }
+            // What is written or searched for is no path.
+            let is_content = |before: &str| {
+                [".write(", ".replace(", "print(", ", ", ","].iter().any(|call| before.ends_with(call))
+                    && !mentions(&["copy", "rename"])
+            };
+            for [_, literal] in pieces.as_chunks().0.iter().filter(|[before, _]| runs || !is_content(before)) {
+                let literal = *literal;
                 if runs {
                     self.apart(|shell| shell.deeper(|shell| shell.source(literal, &Stream::default())));
                 } else if (touch.reads || touch.writes) && literal.starts_with(['/', '~', '.']) {
@@ -427,4 +452,19 @@ impl Shell<'_, '_> {
             }
         }
     }
+}
+
+/// The operands up to the first one that no flag could have taken as its value.
+fn subcommands(arguments: &[Argument]) -> Vec<String> {
+    let (mut found, mut may_be_value) = (Vec::new(), false);
+    for word in arguments.iter().map(|argument| &argument.text) {
+        if !word.starts_with(['-', '+']) {
+            found.push(word.clone());
+            if !may_be_value {
+                break;
+            }
+        }
+        may_be_value = word.starts_with('-') && !word.contains('=');
+    }
+    found
 }

@@ -17,6 +17,7 @@ const WRAPPERS: &[(&str, &str, usize)] = &[
     ("command builtin exec nohup setsid busybox unbuffer caffeinate fakeroot coproc", "-a", 0),
     ("time", "-f -o --format --output", 0),
     ("nice ionice", "-n -c --adjustment --class", 0),
+    ("npx bunx uvx", "-p --package --from --with", 0),
     ("stdbuf", "-i -o -e", 0),
     ("strace ltrace", "-e -o -p -s -u -E", 0),
     ("timeout", "-s -k --signal --kill-after", 1),
@@ -75,6 +76,18 @@ impl Shell<'_, '_> {
             self.functions.insert(name, body);
             return output;
         }
+        if let [verb, rest @ ..] = arguments
+            && is_listed("uv poetry pipenv pdm hatch conda bundle pnpm yarn mise", program)
+            && is_listed("run exec dlx", &verb.text)
+        {
+            let (options, rest) =
+                Options::read_leading(rest, "--with --project --directory --python --env-file --extra --group -n -p");
+            invocation.describe(&options, Some(&verb.text));
+            if rest.first().is_some_and(is_input) {
+                merge(&mut invocation.runs_output_of, &input.sources);
+            }
+            return self.apart(|shell| shell.launch(rest, input));
+        }
         let family = program.trim_end_matches(|character: char| character.is_ascii_digit() || character == '.');
         if let Some((_, valued, skipped)) = WRAPPERS.iter().find(|(names, ..)| is_listed(names, program)) {
             let (options, rest) = Options::read_leading(arguments, valued);
@@ -122,6 +135,15 @@ impl Shell<'_, '_> {
             "echo" | "printf" | "which" | "realpath" | "readlink" => {
                 invocation.describe(&Options::read(arguments, ""), None);
                 return known(printed(program, &texts().collect::<Vec<_>>()));
+            }
+            "dirname" if let [path] = arguments => {
+                return known(
+                    path.text
+                        .trim_end_matches('/')
+                        .rsplit_once('/')
+                        .map_or(".", |(parent, _)| if parent.is_empty() { "/" } else { parent })
+                        .to_owned(),
+                );
             }
             "pwd" => return known(self.folders[0].to_string_lossy().into_owned()),
             "whoami" => return Stream { text: self.facts.scene.variable("USER"), sources: Vec::new() },

@@ -45,7 +45,10 @@ impl<'a> Options<'a> {
             let next = || rest.split_off_first().map(|value| value.text.as_str());
             if text == "--" {
                 return (rest, true);
-            } else if text.starts_with("--") || is_listed(valued, text) {
+            } else if text.starts_with("--")
+                || is_listed(valued, text)
+                || text.find('=').is_some_and(|at| at > 3 && text[1..at].bytes().all(|byte| byte.is_ascii_lowercase()))
+            {
                 let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
                 self.flags.push((name.to_owned(), value.or_else(|| is_listed(valued, name).then(next)?)));
             } else {
@@ -82,7 +85,7 @@ impl<'a> Options<'a> {
 
 pub(super) fn is_listed(list: &str, word: &str) -> bool {
     let is_whole = |at: usize| {
-        [&list[..at].as_bytes().last(), &list.as_bytes().get(at + word.len())]
+        [&list.as_bytes()[..at].last(), &list.as_bytes().get(at + word.len())]
             .iter()
             .all(|side| side.is_none_or(u8::is_ascii_whitespace))
     };
