@@ -61,7 +61,10 @@ fn run(dir: &Path, home: &Home, places: &Places) -> Result<Anchored, Error> {
     let tree = RefCell::new(tree);
     let publish = |sink: &dyn AnchorSink| {
         let (place, progress) = (sink.name(), store.progress(&sink.name()));
-        let was_current = progress.size == checkpoint.size && progress.error.is_none();
+        // A local file is cheap to look at, and easy to lose.
+        let is_lost =
+            || !sink.is_remote() && sink.fetch(&checkpoint.origin, Vec::new()).map_or(true, |held| held.is_empty());
+        let was_current = progress.size == checkpoint.size && progress.error.is_none() && !is_lost();
         if was_current {
             return Ok(Published { place, was_current, error: None });
         }

@@ -100,7 +100,7 @@ impl<'s> Facts<'s> {
         self.work > MAX_RULING_WORK
     }
 
-    pub fn add_path(&mut self, path: &str, folder: &Path, mut touch: Touch) {
+    pub fn add_path(&mut self, path: &str, folder: &Path, touch: Touch) {
         if matches!(path, "" | "-") || path.contains("://") || !self.spend(512 + path.len() + folder.as_os_str().len())
         {
             return;

@@ -114,6 +114,15 @@ impl Fetched {
             }
         }
         match held.iter().map(|anchor| anchor.checkpoint.size).max() {
+            _ if place.starts_with("witness+")
+                && !held.iter().any(|anchor| anchor.is_live)
+                && !(self.from_settings && published == 0) =>
+            {
+                self.problems.push((
+                    Kind::WitnessDown,
+                    format!("{place} serves no checkpoint of this ledger, so it cannot show a cut"),
+                ));
+            }
             None if self.from_settings && published == 0 => self.problems.push((
                 Kind::NotAnchored,
                 format!("{place} holds no anchor of this ledger yet; run `callseal anchor`"),

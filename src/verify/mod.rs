@@ -44,6 +44,15 @@ pub fn verify(path: impl AsRef<Path>, home: &Home) -> Result<Report, Error> {
 pub fn verify_with(path: impl AsRef<Path>, home: &Home, options: &Options) -> Result<Report, Error> {
     let (path, home, vkey) = (path.as_ref(), &home.for_reading(), options.vkey.as_ref());
     let mut report = match proof::read(path)? {
+        Some(_)
+            if options.max_unanchored.is_some()
+                || home.places().map_or(true, |places| !places.is_empty() && !places.from_settings) =>
+        {
+            return Err(Error::Usage(
+                "a proof is checked against a key alone: leave out the anchors, and compare its root with theirs"
+                    .into(),
+            ));
+        }
         Some(text) => proof::verify(path, &text, vkey, home),
         None => {
             let fetched = fetch(path, home, options)?;
@@ -66,5 +75,12 @@ fn fetch(path: &Path, home: &Home, options: &Options) -> Result<Fetched, Error> 
         snapshot.first_line()?.and_then(|first| Case::of(&first.ok()?.prefix)).map(|case| (case.ledger_id, case.mode));
     let of_key = || Some((options.vkey.as_ref()?.name.strip_prefix("callseal/")?.parse().ok()?, Default::default()));
     let case = of_first.or(head.claimed().map(|head| (head.ledger_id, head.mode))).or_else(of_key);
-    Ok(Fetched::new(&snapshot, case, &home.places()?))
+    let places = home.places()?;
+    // A third party is outside the air gap, and the ledger's own word must not keep them from their anchors.
+    let is_outside = options.vkey.is_some() && !places.from_settings && head.claimed().is_none();
+    Ok(Fetched::new(
+        &snapshot,
+        case.map(|(id, mode)| (id, if is_outside { Default::default() } else { mode })),
+        &places,
+    ))
 }

@@ -46,10 +46,11 @@ impl Options {
             let asked = self.require.iter().find(|asked| asked.claim == name && claim.verdict > asked.least);
             unmet.extend(asked.map(|asked| format!("`{name}` must be {}, and is {}", asked.least, claim.verdict)));
         }
-        let age = report.unanchored_since.and_then(|since| (Timestamp::now().0 - since.0).to_std().ok());
+        // A date in the future counts by its distance too, or one such entry would end this check for good.
+        let age = report.unanchored_since.and_then(|since| (Timestamp::now().0 - since.0).abs().to_std().ok());
         if let Some((age, most)) = age.zip(self.max_unanchored).filter(|(age, most)| age > most) {
             unmet.push(format!(
-                "entry {} has had no anchor for {} s, and may go without for {} s",
+                "entry {} has no anchor, and is dated {} s from now; the most allowed is {} s",
                 report.anchored_through + 1,
                 age.as_secs(),
                 most.as_secs()

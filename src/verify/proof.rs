@@ -101,10 +101,15 @@ fn check_signatures(proof: &Proof, vkey: Option<&VerifierKey>, home: &Home) -> R
     let is_signed = |checkpoint: &Checkpoint| {
         let in_force =
             keys.iter().rfind(|(from, _)| *from <= checkpoint.size).map(|(_, key)| VerifierKey::named(origin, *key));
-        in_force.is_some_and(|key| checkpoint.is_signed_by(&key) == Some(true))
+        in_force.and_then(|key| checkpoint.is_signed_by(&key))
     };
     let older = if let Statement::Extends(older) = &proof.statement { Some(older) } else { None };
-    (is_signed(&proof.checkpoint) && older.is_none_or(is_signed))
-        .then_some(())
-        .ok_or((Kind::Edited, "its checkpoint is not signed under that key".into()))
+    match older.into_iter().chain([&proof.checkpoint]).map(is_signed).find(|signed| *signed != Some(true)) {
+        None => Ok(()),
+        Some(Some(_)) => Err((Kind::Edited, "a checkpoint's signature does not match".into())),
+        Some(None) => Err((
+            Kind::WrongVkey,
+            "that key did not sign it, nor lead to the one that did; use the ledger's first vkey".into(),
+        )),
+    }
 }

@@ -189,7 +189,9 @@ impl<'a> Walk<'a> {
                 self.in_force = Some((key_id, public_key));
             }
         }
-        if let Some(public_key) = prefix.public_key {
+        if prefix.public_key.is_some() && prefix.next_key_id.is_none() && prefix.seq != 1 {
+            self.findings.add(Kind::Edited, Some(self.spot), "it brings in a public key, and is no rotation".into());
+        } else if let Some(public_key) = prefix.public_key {
             self.in_force = Some((prefix.key_after(), public_key));
         }
         if prefix.next_key_id.is_some() {

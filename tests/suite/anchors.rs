@@ -132,6 +132,8 @@ fn witnesses_prove_only_as_a_quorum_that_the_reader_named() {
     fs::remove_dir_all(scratch.path("ledger/anchors")).unwrap();
     record(&scratch.recorder(), 200);
     with(&scratch, &[&first, &second], &["anchor"]).exits(0);
+    let empty = Place::witness(&vkey(&scratch));
+    with(&scratch, &[&first, &empty], &["verify", "--quorum", "1"]).exits(0).says("serves no checkpoint");
     assert_eq!(
         verdicts(&with(&scratch, &[&first, &second], &["verify", "--json", "--vkey", &vkey(&scratch)]).json()),
         "ppcpp"
@@ -244,7 +246,17 @@ fn scheduled_checks_fail_when_unmet() {
     with(&scratch, &[&place], &["verify", "--require", "unaltered"]).exits(1).says("NOT MET").says("must be proved");
     record(&scratch.recorder(), 1);
     with(&scratch, &[&place], &["verify", "--max-unanchored", "1h"]).exits(0);
-    with(&scratch, &[&place], &["verify", "--max-unanchored", "0s"]).exits(1).says("entry 4 has had no anchor");
+    with(&scratch, &[&place], &["verify", "--max-unanchored", "0s"]).exits(1).says("entry 4 has no anchor");
+    forge(
+        &scratch,
+        scratch
+            .lines()
+            .iter()
+            .enumerate()
+            .map(|(at, line)| if at > 2 { line.replace("_utc\":\"20", "_utc\":\"21") } else { line.clone() })
+            .collect(),
+    );
+    with(&scratch, &[&place], &["verify", "--max-unanchored", "1h"]).exits(1).says("NOT MET");
 }
 
 #[test]

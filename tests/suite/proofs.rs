@@ -50,6 +50,7 @@ fn a_proof_checks_without_the_ledger_and_no_change_to_it_does() {
     scratch.callseal(&["prove", "--seq", "99"]).exits(2).says("no entry 99");
     auditor.write("proof", format!("\u{feff}{}", proof.replace('\n', "\r\n")));
     auditor.callseal(&["verify", "proof", "--vkey", &key]).exits(0).says("The proof holds").says("number: 1");
+    auditor.callseal(&["verify", "proof", "--vkey", &key, "--anchors", "file"]).exits(2).says("key alone");
     auditor.callseal(&["verify", "proof"]).exits(2).says("--vkey");
 
     let options = Options { vkey: Some(key.parse().unwrap()), ..Options::default() };
@@ -114,4 +115,18 @@ fn proofs_hold_between_any_sizes_and_an_independent_tree_agrees() {
         .exits(0);
     crate::format::stranger(&scratch, &ledger, &files(&scratch.path("home/keys")))
         .says(&format!("root {}", checkpoints[9].root));
+}
+
+#[test]
+fn no_entry_but_a_signed_rotation_brings_in_a_key() {
+    let (scratch, thief, auditor) = (Scratch::with_calls(2), Scratch::with_calls(0), Scratch::new());
+    let (key, clean, theirs) = (vkey(&scratch), scratch.lines(), thief.last());
+    let brought = format!("\"public_key\":{},", theirs["public_key"]);
+    for members in [brought.clone(), format!("{brought}\"next_key_id\":{},", theirs["key_id"])] {
+        let mut lines = clean.clone();
+        lines[2] = lines[2].replace("\"key_id\":", &format!("{members}\"key_id\":"));
+        Forger::new(&files(&thief.path("home/keys"))[0], &clean[0]).reseal(&mut lines, 2);
+        auditor.overwrite(lines.concat());
+        auditor.callseal(&["verify", "--vkey", &key]).exits(1).says("edited at line 3");
+    }
 }

@@ -143,7 +143,12 @@ fn child(parent: roxmltree::Node<'_, '_>, name: &str) -> Option<String> {
 
 impl AnchorSink for S3Sink {
     fn name(&self) -> String {
-        format!("s3://{}/{}", self.bucket.name(), self.prefix)
+        format!(
+            "s3://{}/{} at {}",
+            self.bucket.name(),
+            self.prefix,
+            self.bucket.object_url("").origin().ascii_serialization()
+        )
     }
 
     fn publish(&self, publication: &Publication<'_>) -> Result<Vec<u8>, BoxError> {
