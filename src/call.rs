@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use uuid::Uuid;
 
-use crate::entry::{Hash, Outcome, SpanId, TraceId};
+use crate::case::FileDigest;
+use crate::entry::{Hash, Outcome, Phase, SpanId, TraceId};
 use crate::trace::TraceParent;
 use crate::{Error, Json, Output};
 
@@ -34,6 +35,11 @@ pub struct ToolCall {
     pub(crate) agent: Option<String>,
     pub(crate) end_user: Option<String>,
     pub(crate) labels: BTreeMap<String, String>,
+    pub(crate) case: Option<String>,
+    pub(crate) phase: Option<Phase>,
+    /// The program that is about to run, and the files that the caller says it makes.
+    pub(crate) executable: Option<FileDigest>,
+    pub(crate) makes: Vec<PathBuf>,
     pub(crate) cwd: Option<PathBuf>,
     pub(crate) trace_id: Option<TraceId>,
     pub(crate) parent: Option<TraceParent>,
@@ -51,6 +57,10 @@ impl ToolCall {
             agent: None,
             end_user: None,
             labels: BTreeMap::new(),
+            case: None,
+            phase: None,
+            executable: None,
+            makes: Vec::new(),
             cwd: None,
             trace_id: None,
             parent: None,
@@ -85,6 +95,27 @@ impl ToolCall {
     /// Adds a label, which goes in the entry's body.
     pub fn label(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.labels.insert(name.into(), value.into());
+        self
+    }
+
+    /// Names the case that the call belongs to. It is refused by any other ledger.
+    pub fn case(self, case_id: impl Into<String>) -> Self {
+        Self { case: Some(case_id.into()), ..self }
+    }
+
+    /// Gives its phase of forensic work. It is refused by a ledger that was not started for a case.
+    pub fn phase(self, phase: Phase) -> Self {
+        Self { phase: Some(phase), ..self }
+    }
+
+    /// Records the program that will run, whose digest stands for a version that was not declared.
+    pub fn executable(self, program: FileDigest) -> Self {
+        Self { executable: Some(program), ..self }
+    }
+
+    /// Declares a file or folder that the call writes, so that rules see it.
+    pub fn makes(mut self, path: impl Into<PathBuf>) -> Self {
+        self.makes.push(path.into());
         self
     }
 

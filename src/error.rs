@@ -44,6 +44,9 @@ pub enum Error {
         /// What is unknown.
         detail: String,
     },
+    /// The case was closed at this entry.
+    #[error("the case was closed at entry {0}, so no new call starts; open another ledger for further work")]
+    Closed(u64),
     /// There is nothing at the path to read.
     #[error("there is no ledger at {}; check the path, or start one with `callseal init`", .0.display())]
     NoLedger(PathBuf),

@@ -17,6 +17,7 @@
 
 pub mod anchor;
 mod call;
+pub mod case;
 mod disk;
 #[cfg(feature = "cli")]
 pub mod doctor;

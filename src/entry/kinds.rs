@@ -20,6 +20,12 @@ words! {
         Policy = "policy",
         /// The next entry is sealed with a new key.
         KeyRotation = "key_rotation",
+ /// An examiner's note, or a transfer of custody.
+ Note = "note",
+ /// Evidence was registered, or looked at.
+ Evidence = "evidence",
+ /// No new call starts after this.
+ CaseClose = "case_close",
     }
 }
 
@@ -86,5 +92,62 @@ words! {
         Unparsed = "unparsed",
         /// Its program, or code that it runs, is known only at run time.
         Dynamic = "dynamic",
+    }
+}
+
+words! {
+    /// The phases of forensic work in NIST SP 800-86.
+    Phase {
+        /// Finding and acquiring data.
+        Collection = "collection",
+        /// Extracting what is relevant.
+        Examination = "examination",
+        /// Working out answers.
+        Analysis = "analysis",
+        /// Describing what was done.
+        Reporting = "reporting",
+    }
+}
+
+words! {
+    /// What was found of an item of evidence.
+    EvidenceState {
+        /// It was hashed for the first time.
+        Registered = "registered",
+        /// It was hashed again, with the same result.
+        Matches = "matches",
+        /// Its size, times or inode differ; it has not been hashed since.
+        MetadataChanged = "metadata_changed",
+        /// It could not be read.
+        Missing = "missing",
+        /// Its SHA-256 differs.
+        Changed = "changed",
+    }
+}
+
+impl EvidenceState {
+    /// Whether the item was as it was registered.
+    pub fn is_sound(self) -> bool {
+        matches!(self, Self::Registered | Self::Matches)
+    }
+}
+
+words! {
+    /// Where a value came from.
+    Source {
+        /// callseal read it off the system.
+        Measured = "measured",
+        /// The caller or the environment stated it.
+        Declared = "declared",
+        /// Neither.
+        Unknown = "unknown",
+    }
+}
+
+words! {
+    /// How closely the evidence was looked at around a call.
+    EvidenceCheck {
+        /// Names, sizes, inodes and times, but not content.
+        Metadata = "metadata",
     }
 }

@@ -10,7 +10,7 @@ mod prefix;
 pub use hex::{Hash, Hex, KeyId, SpanId, TraceId};
 pub use kinds::*;
 pub(crate) use line::{Draft, Flaw, Line, MacKey};
-pub use prefix::{Predecessor, Prefix, Timestamp};
+pub use prefix::{Predecessor, Prefix, Sources, Timestamp};
 
 /// The format that this release writes.
 pub const FORMAT_VERSION: u32 = 1;

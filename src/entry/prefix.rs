@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize, Serializer};
 use smol_str::SmolStr;
 use uuid::Uuid;
 
-use super::{Approval, Effect, EventType, Hash, Hex, KeyId, Mode, Outcome, SpanId, TraceId, Unread};
+use super::{
+    Approval, Effect, EventType, EvidenceCheck, EvidenceState, Hash, Hex, KeyId, Mode, Outcome, Phase, Source, SpanId,
+    TraceId, Unread,
+};
 
 /// An entry without its MAC and body. Members are written in this order.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -99,6 +102,27 @@ pub struct Prefix {
     /// The digest of the root file system image, or `unknown`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rootfs_sha256: Option<SmolStr>,
+    /// Where those four values came from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sources: Option<Sources>,
+    /// The phase of forensic work, as the caller gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
+    /// How the evidence was looked at just before this entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence_checked: Option<EvidenceCheck>,
+    /// Whether the body lists files that the call made.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_files: bool,
+    /// The item of evidence that the entry is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item_id: Option<SmolStr>,
+    /// On `evidence`, what was found of the item.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<EvidenceState>,
+    /// On `case_init`, the case's examiner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub examiner: Option<SmolStr>,
     /// On `case_init`, the ledger's id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ledger_id: Option<Uuid>,
@@ -132,6 +156,12 @@ pub struct Prefix {
     /// The newest `policy` before this entry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_policy: Option<u64>,
+    /// The newest `evidence` before this entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_evidence: Option<u64>,
+    /// The `case_close`, if that came before this entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closed_at: Option<u64>,
     /// The key that sealed the entry.
     pub key_id: KeyId,
     /// BLAKE3 of the body's stored bytes.
@@ -145,6 +175,17 @@ impl Prefix {
     pub(crate) fn key_after(&self) -> KeyId {
         self.next_key_id.unwrap_or(self.key_id)
     }
+}
+
+/// The source of each value that describes what a call ran on.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[allow(missing_docs, reason = "each is named after the member that it is about")]
+pub struct Sources {
+    pub tool_version: Source,
+    pub kernel_version: Source,
+    pub sandbox_version: Source,
+    pub rootfs_sha256: Source,
 }
 
 /// What `init --replace` found when it set a ledger aside.

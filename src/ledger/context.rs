@@ -22,11 +22,18 @@ pub(crate) struct Context {
 pub(crate) struct Latest {
     pub rotation: Option<u64>,
     pub policy: Option<u64>,
+    pub evidence: Option<u64>,
+    pub close: Option<u64>,
 }
 
 impl Latest {
     fn before(prefix: &Prefix) -> Self {
-        Self { rotation: prefix.last_rotation, policy: prefix.last_policy }
+        Self {
+            rotation: prefix.last_rotation,
+            policy: prefix.last_policy,
+            evidence: prefix.last_evidence,
+            close: prefix.closed_at,
+        }
     }
 
     /// As of just after the entry, which has the place `seq`.
@@ -35,12 +42,18 @@ impl Latest {
         match prefix.event_type {
             EventType::KeyRotation => Self { rotation: Some(seq), ..before },
             EventType::Policy => Self { policy: Some(seq), ..before },
+            EventType::Evidence => Self { evidence: Some(seq), ..before },
+            EventType::CaseClose => Self { close: Some(seq), ..before },
             _ => before,
         }
     }
 }
 
 impl Context {
+    pub fn refuse_if_closed(&self) -> Result<(), crate::Error> {
+        self.latest.close.map_or(Ok(()), |seq| Err(crate::Error::Closed(seq)))
+    }
+
     /// Fits `draft` to the ledger's end. Callers do so ahead, and then it is seldom needed again.
     pub fn bind(&self, draft: &mut Draft, head_missing: bool) {
         let prefix = &mut draft.prefix;
@@ -50,6 +63,7 @@ impl Context {
         }
         (prefix.case_id, prefix.key_id, prefix.head_missing) = (self.case.case_id.clone(), self.key.id, head_missing);
         (prefix.last_rotation, prefix.last_policy) = (self.latest.rotation, self.latest.policy);
+        (prefix.last_evidence, prefix.closed_at) = (self.latest.evidence, self.latest.close);
         prefix.call_seq = prefix.call_seq.filter(|_| draft.call_ledger == Some(self.case.ledger_id));
         if prefix.session_id.is_empty() {
             prefix.session_id = prefix.case_id.clone();

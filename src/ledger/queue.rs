@@ -120,7 +120,7 @@ impl Queue {
         (self.on_commit)(started.elapsed(), committed.as_ref().err());
         let (count, context) = (drafts.len(), writer.context().clone());
         for (index, (draft, done)) in drafts.into_iter().zip(waiting).enumerate() {
-            done(draft, committed.as_ref().map(|tips| tips[index]).map_err(Error::clone), &context);
+            done(draft, committed.as_ref().map_err(Error::clone).and_then(|placed| placed[index].clone()), &context);
         }
 
         answered.get_or_init(|| ());

@@ -26,6 +26,8 @@ pub struct Case {
     pub ledger_id: Uuid,
     /// The case's id.
     pub case_id: SmolStr,
+    /// Who examines it.
+    pub examiner: Option<SmolStr>,
     /// Where the case is worked on.
     pub mode: Mode,
     /// The ledger that this one replaced.
@@ -33,10 +35,24 @@ pub struct Case {
 }
 
 impl Case {
+    /// Whether someone started it as a case, with an id or an examiner, and not just by first use.
+    pub fn is_named(&self) -> bool {
+        let is_made_up = self.case_id.len() == 20
+            && self.case_id.starts_with("case-")
+            && self.case_id.ends_with(&self.ledger_id.hyphenated().encode_lower(&mut Uuid::encode_buffer())[30..]);
+        self.examiner.is_some() || !is_made_up
+    }
+
     pub(crate) fn of(first: &Prefix) -> Option<Self> {
         (first.event_type == EventType::CaseInit && first.seq == 1).then_some(())?;
         let (case_id, predecessor) = (first.case_id.clone(), first.predecessor.clone());
-        Some(Self { ledger_id: first.ledger_id?, case_id, mode: first.mode?, predecessor })
+        Some(Self {
+            ledger_id: first.ledger_id?,
+            case_id,
+            examiner: first.examiner.clone(),
+            mode: first.mode?,
+            predecessor,
+        })
     }
 }
 
@@ -53,7 +69,9 @@ pub struct Started {
 pub(crate) struct Opening {
     pub case_id: Option<SmolStr>,
     pub mode: Option<Mode>,
+    pub examiner: Option<SmolStr>,
     pub key: NewKey,
+    pub must_exist: bool,
     pub replace: bool,
 }
 
@@ -62,7 +80,12 @@ impl Opening {
     pub(super) fn succeeding(&self, first: Option<&Prefix>, head: &HeadStatus) -> Self {
         let from_head = head.claimed().map(|head| (head.case_id.clone(), head.mode));
         let (case_id, mode) = from_head.or_else(|| Case::of(first?).map(|case| (case.case_id, case.mode))).unzip();
-        Self { case_id: self.case_id.clone().or(case_id), mode: self.mode.or(mode), ..self.clone() }
+        Self {
+            case_id: self.case_id.clone().or(case_id),
+            mode: self.mode.or(mode),
+            examiner: self.examiner.clone().or_else(|| first?.examiner.clone()),
+            ..self.clone()
+        }
     }
 
     pub(super) fn check(&self, context: &Context, dir: &Path) -> Result<(), Error> {
@@ -82,7 +105,12 @@ impl Opening {
         match (&self.case_id, self.mode) {
             (Some(asked), _) if *asked != case.case_id => mismatch("case id", &case.case_id, asked),
             (_, Some(asked)) if asked != case.mode => mismatch("mode", case.mode.as_str(), asked.as_str()),
-            _ => Ok(()),
+            _ => match &self.examiner {
+                Some(asked) if case.examiner.as_ref() != Some(asked) => {
+                    mismatch("examiner", case.examiner.as_deref().unwrap_or("(none)"), asked)
+                }
+                _ => Ok(()),
+            },
         }
     }
 }
@@ -119,7 +147,8 @@ impl Newborn {
             // A volume may belong to another user; the files are private either way.
             let _ = fs::set_permissions(dir, fs::Permissions::from_mode(0o700));
         }
-        let mut first = Draft::new(EventType::CaseInit, 0, |_| {});
+        let mut first =
+            Draft::new(EventType::CaseInit, 0, |body| body.extend(format!(",\"clock\":{}", machine::clock()).bytes()));
         let prefix = &mut first.prefix;
         let ledger_id = prefix.entry_id;
         let (key, passed_over) = home.keys.create(ledger_id, &opening.key)?;
@@ -127,7 +156,7 @@ impl Newborn {
             || format_smolstr!("case-{}-{}", prefix.timestamp_utc.0.format("%Y%m%d"), &ledger_id.to_string()[30..]);
         prefix.case_id = opening.case_id.clone().unwrap_or_else(made_up);
         prefix.session_id = prefix.case_id.clone();
-        prefix.key_id = key.id;
+        (prefix.key_id, prefix.examiner) = (key.id, opening.examiner.clone());
         (prefix.ledger_id, prefix.mode) = (Some(ledger_id), Some(opening.mode.unwrap_or_default()));
         (prefix.key_provider, prefix.public_key) = (Some(key.provider.clone()), Some(key.public_key()));
         (prefix.actor, prefix.host) = (Some(machine::actor()), Some(machine::host()));
@@ -157,7 +186,7 @@ pub(super) fn set_aside(
 ) -> Result<Predecessor, Error> {
     let files: Vec<_> = names(dir)?
         .into_iter()
-        .filter(|name| is_segment(name) || name.starts_with("torn.") || name == ANCHORS)
+        .filter(|name| is_segment(name) || name.starts_with("torn.") || [ANCHORS, ".evidence"].contains(&name.as_str()))
         .collect();
     let name = format!("{SET_ASIDE}{}", Timestamp::now().0.format("%Y%m%dT%H%M%S%.6fZ"));
     let aside = dir.join(&name);

@@ -14,7 +14,7 @@ use super::lock::Lock;
 use super::segments::{ACTIVE, closed_name};
 use super::start::{self, Newborn};
 use super::{Context, HeadStatus, Heads, Latest, Opening, Snapshot, Started, Tip, recovery};
-use crate::entry::{Draft, EventType, Flaw, Hash, Line, Predecessor};
+use crate::entry::{Draft, EventType, EvidenceState, Flaw, Hash, Line, Predecessor};
 use crate::error::{Breach, During, Error, if_present};
 use crate::key::{KeyError, NewKey, rotation_message};
 use crate::{Home, disk, machine, paths};
@@ -22,6 +22,8 @@ use crate::{Home, disk, machine, paths};
 const DEFAULT_SEGMENT_BYTES: u64 = 64 << 20;
 /// A buffer that one large commit has swollen is given back.
 const KEPT_BUFFER: usize = 1 << 20;
+
+type Placed = Result<Tip, Error>;
 
 pub(crate) struct Writer {
     dir: PathBuf,
@@ -54,6 +56,13 @@ impl Writer {
                 "{} is a file, and a ledger is a folder. Name the folder",
                 dir.display()
             )));
+        }
+        let never_started = || {
+            Snapshot::at(&dir).is_ok_and(|snapshot| snapshot.segments() == 0)
+                && Heads::new(&home, &dir).at_path().is_none()
+        };
+        if opening.must_exist && never_started() {
+            return Err(Error::NoLedger(dir));
         }
         disk::create_dirs(&dir)?;
         let mut heads = Heads::new(&home, &dir);
@@ -123,8 +132,8 @@ impl Writer {
         &self.context
     }
 
-    /// Makes `drafts` durable, all or none, and returns each one's place in the chain.
-    pub fn commit(&mut self, drafts: &mut [Draft]) -> Result<Vec<Tip>, Error> {
+    /// Makes `drafts` durable, and returns each one's place in the chain. Only a closed case refuses one alone.
+    pub fn commit(&mut self, drafts: &mut [Draft]) -> Result<Vec<Placed>, Error> {
         let (_lock, mut active) = self.take_turn()?;
         self.home.keys.check_allowed(&self.context.key.provider)?;
         drafts.iter_mut().try_for_each(|draft| self.record_policy(&mut active, draft))?;
@@ -137,7 +146,7 @@ impl Writer {
     fn record_policy(&mut self, active: &mut Active, call: &mut Draft) -> Result<(), Error> {
         let Some(digest) = call.prefix.policy_digest else { return Ok(()) };
         let known = (self.context.case.ledger_id, digest);
-        if self.policies.contains(&known) {
+        if self.policies.contains(&known) || self.context.latest.close.is_some() {
             return Ok(());
         }
         let snapshot = Snapshot::under_lock(&self.dir)?;
@@ -239,16 +248,20 @@ impl Writer {
         Ok(Active { file, inode: metadata.ino(), length: metadata.len(), number })
     }
 
-    fn append(&mut self, active: &mut Active, drafts: &mut [Draft], torn_bytes: u64) -> Result<Vec<Tip>, Error> {
+    fn append(&mut self, active: &mut Active, drafts: &mut [Draft], torn_bytes: u64) -> Result<Vec<Placed>, Error> {
         let mut context = self.context.clone();
         let (mut tip, mut buffer) = (self.tip, std::mem::take(&mut self.buffer));
         buffer.clear();
         let seal = |draft: &mut Draft| {
+            let is_new_work = matches!(draft.prefix.event_type, EventType::ToolCall | EventType::CaseClose);
+            if is_new_work || draft.prefix.evidence == Some(EvidenceState::Registered) {
+                context.refuse_if_closed()?;
+            }
             let (seq, batch) = (tip.seq + 1, self.tip.seq + 1);
             context.bind(draft, self.head_missing && seq == batch);
             context.latest = Latest::after(&draft.prefix, seq);
             tip = Tip { seq, hash: draft.seal(seq, batch, &tip.hash, &context.key.mac, &mut buffer) };
-            tip
+            Ok(tip)
         };
         let tips = drafts.iter_mut().map(seal).collect();
 

@@ -91,6 +91,7 @@ pub(super) fn gather(facts: &mut Facts<'_>, call: &ToolCall, arguments: &Node<'_
         .iter()
         .any(|name| call.tool.eq_ignore_ascii_case(name));
     let folder = LazyCell::new(|| call.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or("/".into()));
+    call.makes.iter().for_each(|path| facts.add_path(&path.to_string_lossy(), &folder, Touch::WRITE));
     let root = if is_shell && !matches!(arguments, Node::Object(_)) { Meaning::Command } else { Meaning::Other };
     Gather { facts, verb: verb(&call.tool) }.value(arguments, root, &|| folder.clone());
 }

@@ -28,6 +28,7 @@ pub(super) struct Conditions {
     pub host: Vec<Wildcard>,
     pub command: Option<CommandTest>,
     pub paths: Option<PathTest>,
+    pub writes_evidence: bool,
 }
 
 #[derive(Debug, Default)]
@@ -90,6 +91,10 @@ impl Conditions {
         }
         if let Some(test) = &self.paths {
             found.push(facts.accesses.iter().find_map(|access| test.objection(access))?);
+        }
+        if self.writes_evidence {
+            let evidence = facts.scene.evidence.read().unwrap_or_else(std::sync::PoisonError::into_inner);
+            found.push(facts.accesses.iter().find_map(|access| evidence.objection(access))?);
         }
         Some(found.join(" and ").replace(UNKNOWN, "…"))
     }

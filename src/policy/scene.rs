@@ -1,6 +1,7 @@
 //! Where a call is made: the case, the user's home, and the files that no call may harm.
 
 use std::path::{Path, PathBuf};
+use std::sync::{PoisonError, RwLock};
 
 use super::pattern::{Place, Wildcard};
 use super::rule::{CommandTest, Conditions, PathTest, Rule};
@@ -25,6 +26,7 @@ pub struct Scene {
     pub(super) mode: Mode,
     pub(super) guards: Vec<Rule>,
     user_home: Option<PathBuf>,
+    pub(super) evidence: RwLock<PathTest>,
 }
 
 impl Scene {
@@ -72,7 +74,13 @@ impl Scene {
             guard(policy, on(PathTest { writes: exactly(home.setting_places()), ..PathTest::default() })),
             guard(hooks, on(hook_settings)),
         ];
-        Self { mode, guards, user_home: std::env::home_dir() }
+        Self { mode, guards, user_home: std::env::home_dir(), evidence: RwLock::default() }
+    }
+
+    /// Tells rules with `writes_evidence` what the case's evidence is.
+    pub fn set_evidence(&self, items: &[crate::case::Item]) {
+        let writes = items.iter().map(|item| Place::exactly(item.registered.path.as_ref())).collect();
+        *self.evidence.write().unwrap_or_else(PoisonError::into_inner) = PathTest { writes, ..PathTest::default() };
     }
 
     /// A variable as the tool is likely to see it: as this process does.

@@ -51,6 +51,7 @@ pub(super) struct RuleText {
     runs_output_of: Several<String>,
     reads: Several<String>,
     writes: Several<String>,
+    writes_evidence: bool,
     wipes: Several<String>,
     paths: Several<String>,
     except: Several<String>,
@@ -91,6 +92,9 @@ impl RuleText {
         if let Some(flag) = self.flags.0.iter().flat_map(|flags| flags.split('|')).find(|flag| !flag.starts_with('-')) {
             return Err(format!("`{flag}` is no flag; write it with its dashes"));
         }
+        if self.writes_evidence && effect == Effect::Allow {
+            return Err("`writes_evidence` is for rules that deny or ask".into());
+        }
         let has_command = [&self.program, &self.subcommand, &self.flags, &self.operands, &self.runs_output_of]
             .iter()
             .any(|list| !list.0.is_empty());
@@ -121,6 +125,7 @@ impl RuleText {
             host: globs(self.host, true)?,
             command: has_command.then_some(command),
             paths: has_paths.then_some(paths),
+            writes_evidence: self.writes_evidence,
         };
         Ok(Rule { id: self.id, effect, reason: self.reason, when })
     }

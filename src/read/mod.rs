@@ -10,6 +10,7 @@
 //! # Ok::<(), callseal::Error>(())
 //! ```
 
+mod evidence;
 mod keys;
 mod replay;
 mod row;

@@ -41,6 +41,11 @@ impl<'a> Body<'a> {
         Err(excess)
     }
 
+    /// Writes a value of callseal's own making, which is within the limits.
+    pub fn value(&mut self, name: &str, value: &Json) {
+        let _ = self.whole(name, &value.node(), 4 * MAX_DETAIL + MAX_CONTENT / 16);
+    }
+
     /// Writes up to [`MAX_DETAIL`] of `text`. Returns what was kept, and whether that is all of it.
     pub fn text(&mut self, name: &str, text: &str) -> (String, bool) {
         // A message may quote a secret from the members before it.

@@ -61,6 +61,18 @@ impl RecorderBuilder {
         self
     }
 
+    /// Names a new case's examiner. An existing ledger must have this examiner.
+    pub fn examiner(mut self, examiner: impl AsRef<str>) -> Self {
+        self.opening.examiner = Some(examiner.as_ref().into());
+        self
+    }
+
+    /// Never starts a ledger, so that a mistyped path is an error.
+    pub fn existing(mut self) -> Self {
+        self.opening.must_exist = true;
+        self
+    }
+
     /// Sets a new ledger's mode. An existing ledger must have this mode.
     pub fn mode(mut self, mode: Mode) -> Self {
         self.opening.mode = Some(mode);
@@ -122,14 +134,15 @@ impl RecorderBuilder {
         home.settings.redact.names.extend(self.redact.names);
         home.settings.redact.patterns.extend(self.redact.patterns);
         let redactor = home.redactor()?;
-        if let Some(case_id) = &self.opening.case_id
-            && (case_id.trim().is_empty()
-                || case_id.len() > MAX_NAME
-                || case_id.contains(text::is_active)
-                || !redactor.secrets_in(case_id.as_bytes()).is_empty())
-        {
+        let is_unfit = |name: &smol_str::SmolStr| {
+            name.trim().is_empty()
+                || name.len() > MAX_NAME
+                || name.contains(text::is_active)
+                || !redactor.secrets_in(name.as_bytes()).is_empty()
+        };
+        if self.opening.case_id.iter().chain(&self.opening.examiner).any(is_unfit) {
             return Err(Error::Usage(format!(
-                "a case id is 1 to {MAX_NAME} bytes of printable text, with no secret in it; choose another"
+                "a case id or examiner is 1 to {MAX_NAME} bytes of printable text, with no secret in it; choose another"
             )));
         }
         let (writer, started) = Writer::open(dir.as_ref(), home.clone(), &self.opening)?;
@@ -160,7 +173,17 @@ impl RecorderBuilder {
             self.anchor_every.map(|interval| Arc::new(Timer::start(dir.clone(), home.clone(), interval, on_round)));
         Ok(Recorder {
             timer,
-            core: Arc::new(Core { dir, home, started, watch, queue, redactor, scene, origin }),
+            core: Arc::new(Core {
+                dir,
+                home,
+                started,
+                watch,
+                queue,
+                redactor,
+                scene,
+                exhibits: Mutex::default(),
+                origin,
+            }),
             drain,
         })
     }

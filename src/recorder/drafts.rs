@@ -3,18 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use smol_str::{SmolStr, ToSmolStr};
+use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 
 use super::body::{Body, Excess};
 use super::ending::Content;
 use super::{Core, Ending};
-use crate::entry::{Approval, Draft, Effect, EventType, Outcome, Prefix};
+use crate::entry::{Approval, Draft, Effect, EventType, EvidenceCheck, Outcome, Prefix, Source, Sources};
 use crate::json::Node;
 use crate::ledger::Context;
 use crate::limits::{MAX_CONTENT, MAX_DETAIL, MAX_NESTING};
 use crate::machine::{self, UNKNOWN};
 use crate::policy::{self, Answer, Ruling};
 use crate::redact::{Known, Redaction, Redactor};
+use crate::settings::variable;
 use crate::trace::TraceParent;
 use crate::{Json, Receipt, ToolCall};
 
@@ -23,23 +24,41 @@ pub(super) struct Origin {
     actor: SmolStr,
     host: SmolStr,
     kernel_version: SmolStr,
-    sandbox_version: SmolStr,
-    rootfs_sha256: SmolStr,
+    sandbox_version: (SmolStr, Source),
+    rootfs_sha256: (SmolStr, Source),
 }
 
 impl Origin {
     pub fn here(redactor: &Redactor, context: &Context) -> Self {
         let redaction = Redaction::new(redactor, &context.key);
-        let declared = |name| {
-            std::env::var(name).ok().filter(|value| !value.is_empty()).map_or(UNKNOWN, |value| redaction.name(&value))
-        };
+        let declared = |name| Some((redaction.name(&variable(name)?), Source::Declared));
+        let sandbox = declared("CALLSEAL_SANDBOX_VERSION")
+            .or_else(|| Some((redaction.name(&machine::sandbox()?), Source::Measured)));
         Self {
             actor: machine::actor(),
             host: machine::host(),
             kernel_version: machine::kernel_version(),
-            sandbox_version: declared("CALLSEAL_SANDBOX_VERSION"),
-            rootfs_sha256: declared("CALLSEAL_ROOTFS_SHA256"),
+            sandbox_version: sandbox.unwrap_or((UNKNOWN, Source::Unknown)),
+            rootfs_sha256: declared("CALLSEAL_ROOTFS_SHA256").unwrap_or((UNKNOWN, Source::Unknown)),
         }
+    }
+
+    pub fn who(&self) -> (Option<SmolStr>, Option<SmolStr>) {
+        (Some(self.actor.clone()), Some(self.host.clone()))
+    }
+
+    /// Fills in who runs the call, and on what.
+    fn describe(&self, prefix: &mut Prefix, tool_version: (SmolStr, Source)) {
+        let Self { sandbox_version: sandbox, rootfs_sha256: rootfs, .. } = self;
+        (prefix.actor, prefix.host) = self.who();
+        (prefix.tool_version, prefix.kernel_version) = (Some(tool_version.0), Some(self.kernel_version.clone()));
+        (prefix.sandbox_version, prefix.rootfs_sha256) = (Some(sandbox.0.clone()), Some(rootfs.0.clone()));
+        prefix.sources = Some(Sources {
+            tool_version: tool_version.1,
+            kernel_version: Source::Measured,
+            sandbox_version: sandbox.1,
+            rootfs_sha256: rootfs.1,
+        });
     }
 }
 
@@ -49,6 +68,7 @@ pub(super) struct Ruled {
     pub answer: Answer,
     pub policy: Option<Arc<policy::Text>>,
     pub parent: Option<TraceParent>,
+    pub has_evidence: bool,
 }
 
 pub(super) struct DraftedCall {
@@ -67,7 +87,7 @@ impl Core {
         ruled: Ruled,
         context: &Context,
     ) -> DraftedCall {
-        let Ruled { mut ruling, answer, policy, parent } = ruled;
+        let Ruled { mut ruling, answer, policy, parent, has_evidence } = ruled;
         let redaction = Redaction::new(&self.redactor, &context.key);
         let (mut reason, mut secrets, mut approval) = (String::new(), Vec::new(), None);
         let mut draft = Draft::new(EventType::ToolCall, call.arguments.as_str().len().min(MAX_CONTENT), |out| {
@@ -88,6 +108,12 @@ impl Core {
             if let Some(approver) = answer.by.filter(|_| approval.is_some()) {
                 body.text("approver", &approver);
             }
+            if let Some(program) = &call.executable {
+                body.value("executable", &Json::of(program).expect("it is plain data"));
+            }
+            if call.phase.is_some() || context.case.is_named() {
+                body.value("clock", &machine::clock());
+            }
             secrets = body.end();
         });
 
@@ -103,11 +129,11 @@ impl Core {
         prefix.outcome = (!may_run).then_some(Outcome::Denied);
         prefix.trace_id = parent.map(|parent| parent.trace_id).or(call.trace_id).or(prefix.trace_id);
         prefix.parent_span_id = parent.map(|parent| parent.span_id);
-        (prefix.actor, prefix.host) = (Some(origin.actor.clone()), Some(origin.host.clone()));
-        (prefix.tool_version, prefix.kernel_version) =
-            (name(&call.tool_version).or(Some(UNKNOWN)), Some(origin.kernel_version.clone()));
-        (prefix.sandbox_version, prefix.rootfs_sha256) =
-            (Some(origin.sandbox_version.clone()), Some(origin.rootfs_sha256.clone()));
+        let declared = name(&call.tool_version).map(|version| (version, Source::Declared));
+        let measured =
+            || call.executable.as_ref().map(|program| (format_smolstr!("sha256:{}", program.sha256), Source::Measured));
+        origin.describe(prefix, declared.or_else(measured).unwrap_or((UNKNOWN, Source::Unknown)));
+        (prefix.phase, prefix.evidence_checked) = (call.phase, has_evidence.then_some(EvidenceCheck::Metadata));
         context.bind(&mut draft, false);
         draft.policy_entry = policy.map(|text| {
             let (core, context) = (self.clone(), context.clone());
@@ -153,6 +179,9 @@ impl Core {
                 let mut body = Body::new(out, redaction.knowing(known));
                 whole &= ending.content.is_none_or(|content| body.result(content));
                 whole &= ending.error.as_ref().is_none_or(|error| body.text("error", error).1);
+                for (name, list) in [("files", Json::of(ending.files)), ("files_not_made", Json::of(ending.not_made))] {
+                    list.iter().filter(|list| list.as_str() != "[]").for_each(|list| body.value(name, list));
+                }
                 secrets = body.end();
             });
             (draft, whole, secrets)
@@ -175,6 +204,10 @@ impl Core {
             .tool_version
             .map(|version| redaction.name(version))
             .filter(|run| Some(run) != call.tool_version.as_ref());
+        prefix.has_files = !ending.files.is_empty();
+        // If the evidence cannot be listed, the result is still recorded, and does not claim a check.
+        prefix.evidence_checked =
+            self.glance_at_evidence(&context).is_ok_and(|has_any| has_any).then_some(EvidenceCheck::Metadata);
         draft.call_ledger = Some(receipt.ledger_id);
         context.bind(&mut draft, false);
         draft

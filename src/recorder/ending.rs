@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use crate::case::FileDigest;
 use crate::entry::Outcome;
 use crate::{Json, Output, ProcessOutput};
 
@@ -12,6 +13,8 @@ pub struct Ending<'a> {
     pub(super) content: Option<Content<'a>>,
     pub(super) error: Option<String>,
     pub(super) error_type: Option<&'a str>,
+    pub(super) files: &'a [FileDigest],
+    pub(super) not_made: &'a [String],
     pub(crate) tool_version: Option<&'a str>,
 }
 
@@ -72,6 +75,11 @@ impl<'a> Ending<'a> {
         Self { content: Some(content), ..self }
     }
 
+    /// Records the files that the call made, from [`digest`](crate::case::digest), and why any others could not be hashed.
+    pub fn files(self, files: &'a [FileDigest], not_made: &'a [String]) -> Self {
+        Self { files, not_made, ..self }
+    }
+
     /// Labels a failure with a short word, such as `not_found`.
     pub fn error_type(self, error_type: &'a str) -> Self {
         Self { error_type: Some(error_type), ..self }
@@ -83,7 +91,7 @@ impl<'a> Ending<'a> {
     }
 
     fn bare(outcome: Outcome) -> Self {
-        Self { outcome, content: None, error: None, error_type: None, tool_version: None }
+        Self { outcome, content: None, error: None, error_type: None, tool_version: None, files: &[], not_made: &[] }
     }
 }
 

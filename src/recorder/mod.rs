@@ -3,6 +3,7 @@
 mod asking;
 mod body;
 mod builder;
+mod casework;
 mod drafts;
 mod ending;
 mod health;
@@ -69,6 +70,7 @@ struct Core {
     queue: Arc<Queue>,
     redactor: Redactor,
     scene: Scene,
+    exhibits: Mutex<casework::Exhibits>,
     origin: Origin,
 }
 
@@ -100,7 +102,7 @@ impl Recorder {
 
     /// Rules on `call` and records it. The tool may run once this returns `Ok`, and not otherwise.
     pub fn begin(&self, call: &ToolCall, policy: &Policy) -> Result<OpenCall, CallError> {
-        let begun = match self.start(call, policy, true) {
+        let begun = match self.start(call, policy, true).map_err(CallError::NotRecorded)? {
             Start::Queued(begun) => begun,
             Start::Asking(asking, approver) => pollster::block_on(asking.ask(approver)),
         };
@@ -118,7 +120,7 @@ impl Recorder {
     ) -> impl Future<Output = Result<OpenCall, CallError>> + Send + use<> {
         let start = self.start(call, policy, false);
         async move {
-            let begun = match start {
+            let begun = match start.map_err(CallError::NotRecorded)? {
                 Start::Queued(begun) => begun,
                 Start::Asking(asking, approver) => asking.ask(approver).await,
             };
@@ -127,7 +129,10 @@ impl Recorder {
         }
     }
 
-    fn start(&self, call: &ToolCall, policy: &Policy, may_block: bool) -> Start {
+    fn start(&self, call: &ToolCall, policy: &Policy, may_block: bool) -> Result<Start, Error> {
+        let context = self.core.queue.context();
+        self.core.check_case(call, &context)?;
+        let has_evidence = self.core.glance_at_evidence(&context)?;
         let ambient = || {
             TraceParent::current()
                 .or(self.core.home.parent)
@@ -141,11 +146,12 @@ impl Recorder {
             answer: Answer::unanswered(),
             policy: policy.text.clone(),
             parent: call.parent.or_else(ambient),
+            has_evidence,
         };
-        match approver {
+        Ok(match approver {
             Some(approver) => Start::Asking(Box::new(Asking::new(self, call, ruled, may_block)), approver.clone()),
             None => Start::Queued(self.submit(call, &arguments, ruled, may_block)),
-        }
+        })
     }
 
     fn submit(&self, call: &ToolCall, arguments: &Node<'_>, ruled: Ruled, may_block: bool) -> Begun {

@@ -1,5 +1,6 @@
 //! Runs one command in the foreground as a recorded call: the work behind `callseal run`.
 
+mod files;
 mod prompt;
 mod signals;
 mod tee;
@@ -7,13 +8,14 @@ mod tee;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
 pub use self::prompt::ask_at_terminal;
 use self::signals::Relay;
 use self::tee::Tee;
+use crate::case::digest;
 use crate::json::push_json;
 use crate::trace::TraceParent;
 use crate::{CallError, Ending, Json, Policy, ProcessOutput, Receipt, Recorder, ToolCall};
@@ -28,6 +30,8 @@ pub struct Ran {
     pub receipt: Receipt,
     /// Why its output could not be written to ours, such as a full disk.
     pub unwritten: Option<io::Error>,
+    /// Why each declared output could not be hashed.
+    pub not_made: Vec<String>,
 }
 
 /// A program and its arguments.
@@ -35,15 +39,32 @@ pub struct Ran {
 pub struct CommandLine {
     program: OsString,
     arguments: Vec<OsString>,
+    /// The file that the program was found in.
+    resolved: Option<PathBuf>,
+    outputs: Vec<PathBuf>,
+    save_in: Option<PathBuf>,
 }
 
 impl CommandLine {
     /// `program` is looked up on `PATH` unless it has a slash.
     pub fn new(program: impl Into<OsString>, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        Self { program: program.into(), arguments: arguments.into_iter().map(Into::into).collect() }
+        let (program, arguments): (OsString, _) = (program.into(), arguments.into_iter().map(Into::into).collect());
+        Self { resolved: files::executable(&program), program, arguments, outputs: Vec::new(), save_in: None }
     }
 
-    /// The call that stands for it: the program's file name as the tool, with `argv` and `cwd`.
+    /// Records the SHA-256 of a file or folder that the command makes.
+    pub fn output(mut self, path: impl Into<PathBuf>) -> Self {
+        self.outputs.push(path.into());
+        self
+    }
+
+    /// Keeps both streams whole and unredacted in `folder`, and records their digests.
+    pub fn save_output(self, folder: impl Into<PathBuf>) -> Self {
+        Self { save_in: Some(folder.into()), ..self }
+    }
+
+    /// The call that stands for it: the program's file name as the tool, with `argv`, `cwd` and the
+    /// program's digest.
     pub fn call(&self) -> ToolCall {
         let mut text = b"{\"argv\":[".to_vec();
         push_os_string(&mut text, &self.program);
@@ -58,21 +79,45 @@ impl CommandLine {
         }
         text.push(b'}');
         let tool = Path::new(&self.program).file_name().unwrap_or(&self.program);
-        ToolCall::new(tool.to_string_lossy(), Json::written(&text))
+        let call = self
+            .outputs
+            .iter()
+            .chain(&self.save_in)
+            .fold(ToolCall::new(tool.to_string_lossy(), Json::written(&text)), ToolCall::makes);
+        // A program that may be run but not read has no digest.
+        self.resolved.iter().filter_map(|program| digest(program, |_, _| {}).ok()).fold(call, ToolCall::executable)
     }
 
     /// Records `call`, runs the command with this process's input, output and signals, and records how it ended.
     ///
     /// A command that could not be started is [`CallError::Failed`] with an [`io::Error`].
     pub fn run(&self, recorder: &Recorder, policy: &Policy, call: &ToolCall) -> Result<Ran, CallError> {
+        let save_in = self
+            .save_in
+            .as_ref()
+            .map(|folder| files::prepare_saving(folder, recorder.dir()))
+            .transpose()
+            .map_err(CallError::NotRecorded)?;
         let mut relay = Relay::install().map_err(|cause| CallError::NotReady(cause.into()))?;
         let open = recorder.begin(call, policy)?;
         if let Some(signal) = relay.arrived_early() {
             let receipt = open.finish(Ending::cancelled()).map_err(CallError::NotRecorded)?;
-            return Ok(Ran { status: ExitStatus::from_raw(signal), receipt, unwritten: None });
+            return Ok(Ran { status: ExitStatus::from_raw(signal), receipt, unwritten: None, not_made: Vec::new() });
         }
+        let (saved, streams): (Vec<_>, Vec<_>) =
+            match save_in.map(|folder| files::stream_files(&folder, &open.receipt())).transpose() {
+                Ok(files) => files.into_iter().flatten().unzip(),
+                Err(error) => {
+                    open.finish(Ending::failure(&error).error_type("not_started")).map_err(CallError::NotRecorded)?;
+                    return Err(CallError::NotReady(error.into()));
+                }
+            };
         let mut unwritten = None;
-        let result = self.supervise(relay, open.receipt().traceparent(), &mut unwritten);
+        let result = self.supervise(relay, open.receipt().traceparent(), streams, &mut unwritten);
+        let (mut made, mut not_made) = (Vec::new(), Vec::new());
+        for path in self.outputs.iter().chain(&saved) {
+            digest(path, |_, _| {}).map_or_else(|error| not_made.push(error.to_string()), |file| made.push(file));
+        }
         let ending = match &result {
             Ok(process) => Ending::process(process),
             Err(cause) => {
@@ -82,8 +127,8 @@ impl CommandLine {
             }
         };
         let outcome = ending.outcome();
-        match (open.finish(ending), result) {
-            (Ok(receipt), Ok(process)) => Ok(Ran { status: process.status, receipt, unwritten }),
+        match (open.finish(ending.files(&made, &not_made)), result) {
+            (Ok(receipt), Ok(process)) => Ok(Ran { status: process.status, receipt, unwritten, not_made }),
             (Ok(receipt), Err(cause)) => {
                 Err(CallError::Failed { outcome, error: cause.into(), receipt: Box::new(receipt) })
             }
@@ -98,16 +143,22 @@ impl CommandLine {
         &self,
         mut relay: Relay,
         parent: TraceParent,
+        mut saved: Vec<std::fs::File>,
         unwritten: &mut Option<io::Error>,
     ) -> io::Result<ProcessOutput> {
         let (exited, exit_notice) = io::pipe()?;
-        let mut command = Command::new(&self.program);
+        // The very file that was hashed, under the name that was typed.
+        let mut command = Command::new(self.resolved.as_ref().map_or(&*self.program, |path| path.as_os_str()));
+        command.arg0(&self.program);
         parent.pass_to(&mut command);
         let mut child = command.args(&self.arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let (stdout, stderr) = (child.stdout.take().expect("piped"), child.stderr.take().expect("piped"));
         let exited = std::sync::Arc::new(exited);
-        let tees =
-            [Tee::start(stdout.into(), io::stdout(), exited.clone()), Tee::start(stderr.into(), io::stderr(), exited)];
+        let (save_stderr, save_stdout) = (saved.pop(), saved.pop());
+        let tees = [
+            Tee::start(stdout.into(), io::stdout(), exited.clone(), save_stdout),
+            Tee::start(stderr.into(), io::stderr(), exited, save_stderr),
+        ];
         let status = relay.until_exit(&mut child)?;
         drop(exit_notice);
         // Our reader may have stalled. A signal then ends the wait, and the outcome is still recorded.

@@ -1,5 +1,6 @@
 //! Copies a child's stream to ours as it comes, and keeps it for the record.
 
+use std::fs::File;
 use std::io::{self, PipeReader};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::{Command, Stdio};
@@ -27,11 +28,19 @@ struct Progress {
 }
 
 impl Tee {
-    pub fn start(source: OwnedFd, sink: impl AsFd + Send + 'static, exited: Arc<PipeReader>) -> Self {
+    pub fn start(
+        source: OwnedFd,
+        sink: impl AsFd + Send + 'static,
+        exited: Arc<PipeReader>,
+        saved: Option<File>,
+    ) -> Self {
         let tee = Self::default();
         let shared = tee.clone();
         std::thread::spawn(move || {
-            copy(source, sink, &exited, &shared);
+            copy(source, sink, &exited, saved.as_ref(), &shared);
+            if let Some(Err(cause)) = saved.map(|file| file.sync_data()) {
+                shared.progress().unwritten = Errno::try_from(cause).ok();
+            }
             shared.progress().is_done = true;
             super::signals::nudge();
         });
@@ -58,7 +67,7 @@ impl Tee {
 }
 
 /// Copies until `source` ends, or until a moment after `exited` closes.
-fn copy(source: OwnedFd, sink: impl AsFd, exited: &PipeReader, tee: &Tee) {
+fn copy(source: OwnedFd, sink: impl AsFd, exited: &PipeReader, saved: Option<&File>, tee: &Tee) {
     let (mut chunk, mut deadline) = (vec![0; CHUNK], None::<Instant>);
     loop {
         let mut watched = [source.as_fd(), exited.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
@@ -78,7 +87,12 @@ fn copy(source: OwnedFd, sink: impl AsFd, exited: &PipeReader, tee: &Tee) {
                 Ok(length) => {
                     tee.progress().captured.push(&chunk[..length]);
                     // Returning closes the pipe, so the child learns that its reader has gone.
-                    if let Err(cause) = write_all(sink.as_fd(), &chunk[..length]) {
+                    if let Err(cause) = saved
+                        .map(File::as_fd)
+                        .into_iter()
+                        .chain([sink.as_fd()])
+                        .try_for_each(|to| write_all(to, &chunk[..length]))
+                    {
                         tee.progress().unwritten = Some(cause).filter(|&cause| cause != Errno::EPIPE);
                         return;
                     }

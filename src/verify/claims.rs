@@ -100,6 +100,7 @@ pub(super) struct Evidence<'a> {
     pub known_head: Option<u64>,
     pub written_blind: bool,
     pub unfinished: u64,
+    pub closed_at: Option<u64>,
     pub anchors: &'a Judged,
 }
 
@@ -156,7 +157,7 @@ impl Evidence<'_> {
     }
 
     fn damage(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| finding.severity == Severity::Damage)
+        self.findings.iter().filter(|finding| finding.severity == Severity::Damage && !finding.kind.is_about_files())
     }
 
     fn alteration(&self) -> Option<&Finding> {
@@ -197,7 +198,13 @@ impl Evidence<'_> {
         }
         let live = self.best(|support| support.is_live && (support.trust != Trust::Weak || self.known_head.is_none()));
         if let Some(support) = live.filter(|_| self.alteration().is_none()) {
-            return anchored(support, "nothing is cut through the newest anchor; entries after it could be");
+            let has_close = self.closed_at.is_some_and(|close| close <= support.size);
+            let what = if has_close {
+                "the case's close is anchored, so no call is cut"
+            } else {
+                "nothing is cut through the newest anchor; entries after it could be"
+            };
+            return anchored(support, what);
         }
         match self.known_head {
             Some(head) if head > self.end || self.damage().any(|finding| finding.kind == Kind::Rewritten) => claim(

@@ -23,7 +23,11 @@ words! {
         Truncated = "truncated",
         /// The entries are authentic, but are not the ones that were written here.
         Rewritten = "rewritten",
-        /// There are no entries.
+        /// Registered evidence changed, or could not be read.
+ EvidenceChanged = "evidence_changed",
+ /// A file that a call made is no longer as it was.
+ FileChanged = "file_changed",
+/// There are no entries.
         Empty = "empty",
         /// The key is not at hand.
         MissingKey = "missing_key",
@@ -43,6 +47,10 @@ words! {
  NotAnchored = "not_anchored",
  /// The reader asked for more than the ledger shows.
  Unmet = "unmet",
+/// Evidence looked different for a while, and then matched its hash again.
+ EvidenceDisturbed = "evidence_disturbed",
+ /// Notes were added after the case was closed.
+ AfterClose = "after_close",
 /// A crash cut the last commit short.
         Torn = "torn",
         /// A writer set a torn write aside.
@@ -73,13 +81,20 @@ words! {
 }
 
 impl Kind {
+    /// Whether it is about other files, and says nothing against the ledger itself.
+    pub fn is_about_files(self) -> bool {
+        matches!(self, Self::EvidenceChanged | Self::FileChanged)
+    }
+
     fn severity(self) -> Severity {
         use Kind::*;
         match self {
-            Edited | Inserted | Deleted | Reordered | Truncated | Rewritten => Severity::Damage,
+            Edited | Inserted | Deleted | Reordered | Truncated | Rewritten | EvidenceChanged | FileChanged => {
+                Severity::Damage
+            }
             Empty | MissingKey | WrongKey | Unsupported | WrongVkey | AnchorMissing | BadAnchor => Severity::Unchecked,
             Torn | Recovered | Replaced | HeadMissing | Unfinished | Partial | NoCalls | WitnessDown | NotAnchored
-            | Unmet => Severity::Notice,
+            | Unmet | EvidenceDisturbed | AfterClose => Severity::Notice,
         }
     }
 }

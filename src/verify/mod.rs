@@ -11,6 +11,7 @@
 //! ```
 
 mod anchors;
+mod case;
 mod chain;
 mod claims;
 mod findings;
@@ -37,11 +38,16 @@ use crate::{Error, Home};
 ///
 /// `path` is a ledger's folder, a file of entries, or a proof. Damage is a finding in the report, not an error.
 pub fn verify(path: impl AsRef<Path>, home: &Home) -> Result<Report, Error> {
-    verify_with(path, home, &Options::default())
+    verify_with(path, home, &Options::default(), |_, _| {})
 }
 
-/// [`verify`] with the reader's public key and demands.
-pub fn verify_with(path: impl AsRef<Path>, home: &Home, options: &Options) -> Result<Report, Error> {
+/// [`verify`] with the reader's public key and demands. `progress` follows the hashing of files.
+pub fn verify_with(
+    path: impl AsRef<Path>,
+    home: &Home,
+    options: &Options,
+    progress: impl Fn(u64, u64),
+) -> Result<Report, Error> {
     let (path, home, vkey) = (path.as_ref(), &home.for_reading(), options.vkey.as_ref());
     let mut report = match proof::read(path)? {
         Some(_)
@@ -64,6 +70,12 @@ pub fn verify_with(path: impl AsRef<Path>, home: &Home, options: &Options) -> Re
             walk.report(fetched, vkey)
         }
     };
+    // The digests in a ledger that is damaged or unchecked are no measure of anything.
+    let is_sound = report.head.is_some()
+        && report.findings.iter().all(|finding| finding.severity == Severity::Notice || finding.kind.is_about_files());
+    if options.files && is_sound {
+        case::check_files(path, home, &mut report, &progress)?;
+    }
     options.hold(&mut report);
     Ok(report)
 }

@@ -17,6 +17,8 @@ pub struct Options {
     pub require: Vec<Requirement>,
     /// How old the oldest entry that no anchor covers may be.
     pub max_unanchored: Option<Duration>,
+    /// Whether to hash the evidence and each call's files again.
+    pub files: bool,
 }
 
 /// A claim and the least verdict that will do: `complete` for proved, or `complete=conditional`.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::anchors::{Growth, Judged, PlaceReport};
+use super::case::CaseTally;
 use super::claims::{Claims, Evidence};
 use super::findings::{Finding, Findings, Kind, Severity, Spot};
 use crate::entry::{EventType, Hash, Outcome, Prefix, Timestamp};
@@ -56,6 +57,10 @@ pub struct Report {
     pub tree: Option<Tree>,
     /// The last entry whose MAC was checked.
     pub mac_through: u64,
+    /// The `case_close` entry.
+    pub closed_at: Option<u64>,
+    /// How many items of evidence and other files match the disk, if they were hashed again.
+    pub files_matching: Option<u64>,
     /// The entry that a proof is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entry: Option<Entry>,
@@ -113,6 +118,7 @@ pub(super) struct Tally {
     pub case: Option<Case>,
     /// The last entry whose MAC was checked. Through the chain it vouches for all before it.
     pub mac_through: u64,
+    casework: CaseTally,
     entries: u64,
     calls: u64,
     denied: u64,
@@ -124,6 +130,7 @@ pub(super) struct Tally {
 impl Tally {
     pub fn count(&mut self, prefix: &Prefix, spot: Spot, findings: &mut Findings<'_>) {
         self.entries += 1;
+        self.casework.count(prefix, spot, findings);
         self.calls += u64::from(prefix.event_type == EventType::ToolCall);
         match prefix.event_type {
             EventType::ToolCall if prefix.outcome == Some(Outcome::Denied) => self.denied += 1,
@@ -174,6 +181,8 @@ impl Report {
             tree: None,
             mac_through: 0,
             entry: None,
+            closed_at: None,
+            files_matching: None,
             calls: 0,
             denied_calls: 0,
             unfinished_calls: 0,
@@ -192,6 +201,7 @@ impl Report {
         (growth, judged): (&Growth, Judged),
     ) -> Self {
         let worst = findings.listed.iter().map(|finding| finding.severity).max();
+        tally.casework.report(&mut findings);
         let mut unfinished = Sample::default();
         tally.open_calls.iter().for_each(|&seq| unfinished.add(seq));
         let running = if worst == Some(Severity::Damage) {
@@ -219,7 +229,7 @@ impl Report {
             &format!("writers {blind}"),
         );
 
-        let status = match worst {
+        let status = match worst.max(findings.listed.iter().map(|finding| finding.severity).max()) {
             Some(Severity::Damage) => Status::Damaged,
             Some(Severity::Unchecked) => Status::Unchecked,
             _ if tally.mac_through < end.seq && !judged.vouches() => Status::Unchecked,
@@ -237,6 +247,7 @@ impl Report {
             known_head: head.map(|head| head.seq),
             written_blind: tally.head_missing.count > 0,
             unfinished: unfinished.count,
+            closed_at: tally.casework.closed_at,
             anchors: &judged,
         };
         let anchored_through = judged.supports.iter().map(|support| support.size).max().unwrap_or(0);
@@ -252,6 +263,7 @@ impl Report {
             unanchored_since: growth.time_after(anchored_through),
             tree: Some(Tree { size: end.seq, root: growth.frontier.root() })
                 .filter(|_| end.seq > 0 && tally.entries == end.seq),
+            closed_at: tally.casework.closed_at,
             mac_through: tally.mac_through,
             calls: tally.calls,
             denied_calls: tally.denied,

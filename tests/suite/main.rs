@@ -1,6 +1,7 @@
 //! Tests of the library and of the real binary. One program, so that it links once.
 
 mod anchors;
+mod cases;
 mod collector;
 mod common;
 mod concurrency;

@@ -54,11 +54,11 @@ fn a_proof_checks_without_the_ledger_and_no_change_to_it_does() {
     auditor.callseal(&["verify", "proof"]).exits(2).says("--vkey");
 
     let options = Options { vkey: Some(key.parse().unwrap()), ..Options::default() };
-    let original = verify_with(auditor.path("proof"), &auditor.home(), &options).unwrap().entry.unwrap();
+    let original = verify_with(auditor.path("proof"), &auditor.home(), &options, |_, _| {}).unwrap().entry.unwrap();
     for at in 0..proof.len() {
         let mut changed = proof.clone().into_bytes();
         changed[at] ^= 2;
-        let report = verify_with(auditor.write("proof", changed), &auditor.home(), &options).unwrap();
+        let report = verify_with(auditor.write("proof", changed), &auditor.home(), &options, |_, _| {}).unwrap();
         // Most of a rotation's line is not signed by the old key, and says nothing here.
         assert!(
             !report.ok
@@ -74,7 +74,7 @@ fn proofs_hold_between_any_sizes_and_an_independent_tree_agrees() {
     let (ledger, home, recorder) = (scratch.path("ledger"), scratch.home(), scratch.recorder());
     let options = Options { vkey: Some(vkey(&scratch).parse().unwrap()), ..Options::default() };
     let holds = |proof: String| {
-        verify_with(scratch.write("proof", proof), &home, &options).unwrap().claims.authorship.verdict
+        verify_with(scratch.write("proof", proof), &home, &options, |_, _| {}).unwrap().claims.authorship.verdict
             == Verdict::Proved
     };
     let (mut checkpoints, mut random) = (Vec::new(), fastrand::Rng::with_seed(12));

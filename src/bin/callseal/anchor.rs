@@ -48,7 +48,7 @@ impl Anchor {
     }
 }
 
-fn report(round: Result<Anchored, Error>) -> Result<ExitCode, BoxError> {
+pub fn report(round: Result<Anchored, Error>) -> Result<ExitCode, BoxError> {
     let Anchored { checkpoint, places, .. } = match round {
         Err(Error::Breached { breach, .. }) => {
             say(format_args!("nothing was anchored: {breach}. Run `callseal verify`"));

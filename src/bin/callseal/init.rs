@@ -4,16 +4,16 @@ use std::process::ExitCode;
 
 use callseal::key::{NewKey, Provider, protection};
 use callseal::text::harmless;
-use callseal::{Mode, Recorder};
+use callseal::{Mode, Recorder, RecorderBuilder};
 
 use crate::terminal::print;
 use crate::{Options, Outcome};
 
 #[derive(clap::Args)]
 pub struct Init {
-    /// The case's id, fixed for good [default: made from the date]
-    #[arg(long, value_name = "ID")]
-    case: Option<String>,
+    /// Who examines the case, fixed for good
+    #[arg(long, value_name = "NAME")]
+    examiner: Option<String>,
     /// cloud, airgap or dual, fixed for good [default: cloud]
     #[arg(long)]
     mode: Option<Mode>,
@@ -30,9 +30,8 @@ impl Init {
         let home = options.home()?;
         let dir = options.ledger(&home)?;
         let mut builder = home.recorder().key(self.key.map_or(NewKey::Best, NewKey::Of));
-        if let Some(case) = self.case {
-            builder = builder.case_id(case);
-        }
+        builder = options.case.iter().fold(builder, RecorderBuilder::case_id);
+        builder = self.examiner.iter().fold(builder, RecorderBuilder::examiner);
         if let Some(mode) = self.mode {
             builder = builder.mode(mode);
         }

@@ -100,7 +100,21 @@ fn write_row(out: &mut dyn Write, row: &Row) -> std::io::Result<()> {
     let doubt = if row.entries().all(|entry| entry.integrity == Integrity::Sound) { ' ' } else { '?' };
     let time = prefix.timestamp_utc.0.format("%F %T");
     if prefix.event_type != EventType::ToolCall {
-        return writeln!(out, "{:>6}{doubt} {time}  {FAINT}({}){FAINT:#}", prefix.seq, prefix.event_type);
+        let later = if prefix.closed_at.is_some() { ", after the close" } else { "" };
+        let text = |name| row.entry.content(name).map(|value| value.to().unwrap_or_else(|_| value.to_string()));
+        let about = [
+            prefix.item_id.as_deref().map(Into::into),
+            prefix.evidence.map(|state| state.to_string()),
+            text("custody"),
+            text("text"),
+            text("path"),
+        ];
+        let about = clipped(&about.into_iter().flatten().collect::<Vec<String>>().join(" "), 110);
+        return writeln!(
+            out,
+            "{:>6}{doubt} {time}  {FAINT}({}{later}){FAINT:#} {about}",
+            prefix.seq, prefix.event_type
+        );
     }
     let (outcome, style) = outcome(row);
     let flags = [

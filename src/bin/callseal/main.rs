@@ -1,11 +1,14 @@
 //! The `callseal` command. Each subcommand has a file, and the work is the library's.
 
 mod anchor;
+mod close;
 mod demo;
 mod doctor;
+mod evidence;
 mod init;
 mod key;
 mod log;
+mod note;
 mod options;
 mod policy;
 mod prove;
@@ -49,6 +52,13 @@ enum Command {
     Verify(verify::Verify),
     /// Start a ledger with a chosen case id or mode, or replace a damaged one
     Init(init::Init),
+    /// Register evidence, or check it
+    #[command(subcommand)]
+    Evidence(evidence::Evidence),
+    /// Add an examiner's note, or a transfer of custody
+    Note(note::Note),
+    /// End the case: check the evidence, and sign and anchor a last checkpoint
+    Close(close::Close),
     /// Sign a checkpoint, and publish it where this host cannot take it back
     Anchor(anchor::Anchor),
     /// Write a proof of one entry, or of one checkpoint extending another
@@ -88,6 +98,9 @@ fn main() -> ExitCode {
         Command::Policy(policy) => policy.execute(&options),
         Command::Anchor(anchor) => anchor.execute(&options),
         Command::Prove(prove) => prove.execute(&options),
+        Command::Evidence(evidence) => evidence.execute(&options),
+        Command::Note(note) => note.execute(&options),
+        Command::Close(close) => close.execute(&options),
         Command::Key(key) => key.execute(&options),
         Command::Trace(trace) => trace.execute(&options),
         Command::Doctor(doctor) => doctor.execute(&options),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use callseal::anchor::Places;
 use callseal::read::Reader;
-use callseal::{Error, Home, Policy, Recorder};
+use callseal::{Error, Home, Policy, Recorder, RecorderBuilder};
 
 use crate::terminal::say;
 
@@ -15,6 +15,9 @@ pub struct Options {
     /// The ledger's folder [env: CALLSEAL_LEDGER]
     #[arg(long, global = true, value_name = "DIR")]
     ledger: Option<PathBuf>,
+    /// The case that the ledger must hold; with `init`, the id of the new one
+    #[arg(long, global = true, env = "CALLSEAL_CASE", hide_env_values = true, value_name = "ID")]
+    pub case: Option<String>,
     /// The policy: a file, or a preset (coding, forensic) [env: CALLSEAL_POLICY]
     #[arg(long, global = true, value_name = "FILE")]
     policy: Option<PathBuf>,
@@ -55,14 +58,31 @@ impl Options {
 
     /// Opens the ledger for writing, and says so if that started it.
     pub fn recorder(&self, home: Home) -> Result<Recorder, Error> {
+        if self.case.is_some() {
+            return self.case_recorder(home);
+        }
         let dir = self.ledger(&home)?;
         let recorder = home.recorder().no_live_spans().open(dir)?;
         crate::init::started(&recorder).into_iter().for_each(say);
         Ok(recorder)
     }
 
+    /// Opens the ledger for casework, which never starts one: a mistyped path must not become a new case.
+    pub fn case_recorder(&self, home: Home) -> Result<Recorder, Error> {
+        let dir = self.ledger(&home)?;
+        self.case.iter().fold(home.recorder().no_live_spans().existing(), RecorderBuilder::case_id).open(dir)
+    }
+
     pub fn reader(&self, home: &Home) -> Result<Reader, Error> {
         let reader = Reader::open(self.ledger(home)?, home)?;
+        if let Some(named) = &self.case
+            && reader.case()?.case_id != named
+        {
+            return Err(Error::Usage(format!(
+                "this ledger holds case `{}`, not `{named}`; check the path",
+                reader.case()?.case_id
+            )));
+        }
         if reader.contradicts_known_head()? {
             say("this ledger does not end as it was written, so calls may be missing; run `callseal verify`");
         }

@@ -78,8 +78,14 @@ impl Policy {
 
 fn scene(options: &Options, home: &Home) -> Result<Scene, BoxError> {
     let ledger = options.ledger(home)?;
-    let mode = Reader::open(&ledger, home).and_then(|reader| Ok(reader.case()?.mode));
-    Ok(Scene::new(&ledger, mode.unwrap_or(Mode::Cloud), home))
+    let reader = Reader::open(&ledger, home).ok();
+    let scene = Scene::new(
+        &ledger,
+        reader.as_ref().and_then(|reader| reader.case().ok()).map_or(Mode::Cloud, |case| case.mode),
+        home,
+    );
+    scene.set_evidence(&reader.map(|reader| reader.evidence()).transpose()?.unwrap_or_default());
+    Ok(scene)
 }
 
 fn styled(effect: Effect) -> String {

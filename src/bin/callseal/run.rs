@@ -3,8 +3,10 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::{ExitCode, ExitStatus};
 
+use callseal::case::Phase;
 use callseal::run::{CommandLine, Ran, ask_at_terminal};
 use callseal::{CallError, ToolCall};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
@@ -31,6 +33,18 @@ pub struct Run {
     /// A label to record with the call; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
     label: Vec<(String, String)>,
+    /// collection, examination, analysis or reporting; needs a ledger that was started for a case
+    #[arg(long)]
+    phase: Option<Phase>,
+    /// The tool's version, as you declare it [default: its file's SHA-256]
+    #[arg(long, value_name = "TEXT")]
+    tool_version: Option<String>,
+    /// A file or folder that the command makes, to record its SHA-256; may be repeated
+    #[arg(long, value_name = "PATH")]
+    output: Vec<PathBuf>,
+    /// Keep both streams whole and unredacted in this folder, and record their SHA-256
+    #[arg(long, value_name = "DIR")]
+    save_output: Option<PathBuf>,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -49,13 +63,21 @@ impl Run {
         }
         let home = options.home()?;
         let policy = options.policy(&home)?.with_approver(ask_at_terminal);
-        let recorder = options.recorder(home).map_err(CallError::NotRecorded)?;
-        let command = CommandLine::new(&self.command[0], &self.command[1..]);
+        let recorder = if self.phase.is_some() { options.case_recorder(home) } else { options.recorder(home) }
+            .map_err(CallError::NotRecorded)?;
+        let command =
+            self.output.into_iter().fold(CommandLine::new(&self.command[0], &self.command[1..]), CommandLine::output);
+        let command = self.save_output.into_iter().fold(command, CommandLine::save_output);
         let call = self.label.into_iter().fold(command.call(), |call, (name, value)| call.label(name, value));
         let call = self.session.into_iter().fold(call, ToolCall::session);
         let call = self.agent.into_iter().fold(call, ToolCall::agent);
+        let call = self.phase.into_iter().fold(call, ToolCall::phase);
+        let call = self.tool_version.into_iter().fold(call, ToolCall::tool_version);
 
         let result = command.run(&recorder, &policy, &call);
+        for item in recorder.evidence_seen().iter().filter(|item| !item.state.is_sound()) {
+            say(format_args!("evidence {} is recorded as {}; run `callseal evidence check`", item.id, item.state));
+        }
         if let Some(receipt) = result.as_ref().map_or_else(CallError::receipt, |ran| Some(ran.receipt)) {
             crate::trace::send_in_background(&recorder, &receipt);
         }
@@ -63,7 +85,10 @@ impl Run {
             Ok(Ran { unwritten: Some(cause), .. }) => {
                 Err(format!("the command ran and is recorded, but its output could not be passed on: {cause}").into())
             }
-            Ok(ran) => Ok(exit_as(ran.status)),
+            Ok(ran) => {
+                ran.not_made.iter().for_each(|why| say(format_args!("an output has no digest: {why}")));
+                Ok(exit_as(ran.status))
+            }
             Err(CallError::Denied(denial)) => {
                 say(format_args!("{denial} (entry {})", denial.receipt.seq));
                 Ok(CANNOT_RUN.into())

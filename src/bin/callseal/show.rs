@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use callseal::entry::EventType;
+use callseal::entry::{EventType, Source, Sources};
 use callseal::read::{Entry, Integrity, Row};
 use callseal::text::harmless;
 
@@ -101,6 +101,10 @@ fn facts(row: &Row) -> Vec<(&'static str, String)> {
         value.as_ref().map(ToString::to_string)
     }
     let (call, last) = (&row.entry.prefix, &row.result.as_ref().unwrap_or(&row.entry).prefix);
+    let sourced = |value: &Option<_>, pick: fn(Sources) -> Source| {
+        let source = call.sources.map(pick).filter(|source| *source != Source::Unknown);
+        text(value).map(|value| source.map_or(value.clone(), |source| format!("{value} ({source})")))
+    };
     let rule = call.rule_id.as_ref().map(|rule| format!(" by rule {rule}")).unwrap_or_default();
     let facts = [
         ("time", Some(call.timestamp_utc.to_string())),
@@ -121,10 +125,21 @@ fn facts(row: &Row) -> Vec<(&'static str, String)> {
         ("agent", text(&call.agent)),
         ("call id", text(&call.call_id)),
         ("recorded by", call.actor.as_ref().zip(call.host.as_ref()).map(|(actor, host)| format!("{actor} on {host}"))),
-        ("tool version", text(&last.tool_version).or(text(&call.tool_version))),
-        ("kernel", text(&call.kernel_version)),
-        ("sandbox", text(&call.sandbox_version)),
-        ("root fs SHA-256", text(&call.rootfs_sha256)),
+        ("examiner", text(&call.examiner)),
+        ("phase", text(&call.phase)),
+        ("item", call.item_id.as_ref().map(|id| format!("{id} {}", text(&call.evidence).unwrap_or_default()))),
+        ("evidence", call.evidence_checked.map(|checked| format!("its {checked} was checked, not its content"))),
+        ("later", call.closed_at.map(|close| format!("added after the case was closed at entry {close}"))),
+        (
+            "tool version",
+            row.result
+                .as_ref()
+                .and_then(|result| text(&result.prefix.tool_version))
+                .or(sourced(&call.tool_version, |all| all.tool_version)),
+        ),
+        ("kernel", sourced(&call.kernel_version, |all| all.kernel_version)),
+        ("sandbox", sourced(&call.sandbox_version, |all| all.sandbox_version)),
+        ("root fs SHA-256", sourced(&call.rootfs_sha256, |all| all.rootfs_sha256)),
         ("trace", call.trace_id.zip(call.span_id).map(|(trace, span)| format!("{trace}, span {span}"))),
     ];
     let entries = row

@@ -84,3 +84,14 @@ pub fn read_secret() -> Result<String, callseal::BoxError> {
         Ok(secret.to_owned())
     }
 }
+
+/// A bar for long hashing, drawn only on a terminal and gone afterwards.
+pub fn progress() -> impl Fn(u64, u64) {
+    let style =
+        indicatif::ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {bytes_per_sec}, {eta} left");
+    let bar = indicatif::ProgressBar::no_length().with_style(style.expect("the template is valid"));
+    move |done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+    }
+}

@@ -8,7 +8,7 @@ use callseal::key::VerifierKey;
 use callseal::text::{count, harmless};
 use callseal::verify::{Report, Requirement, Severity, Status, Verdict, verify_with};
 
-use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, json_line, print};
+use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, json_line, print, progress};
 use crate::{Options, Outcome};
 
 #[derive(clap::Args)]
@@ -21,6 +21,9 @@ pub struct Verify {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    /// Also hash the evidence and the calls' files again, as they lie on disk now
+    #[arg(long)]
+    files: bool,
     /// The ledger's public key, from `callseal key show` by way of someone you trust
     #[arg(long, value_name = "KEY")]
     vkey: Option<VerifierKey>,
@@ -35,9 +38,13 @@ pub struct Verify {
 impl Verify {
     pub fn execute(self, options: &Options) -> Outcome {
         let home = options.home()?;
-        let demands =
-            callseal::verify::Options { vkey: self.vkey, require: self.require, max_unanchored: self.max_unanchored };
-        let report = verify_with(self.path.map_or_else(|| options.ledger(&home), Ok)?, &home, &demands)?;
+        let demands = callseal::verify::Options {
+            vkey: self.vkey,
+            require: self.require,
+            max_unanchored: self.max_unanchored,
+            files: self.files,
+        };
+        let report = verify_with(self.path.map_or_else(|| options.ledger(&home), Ok)?, &home, &demands, progress())?;
         print(|out| if self.json { json_line(out, &report) } else { Ok(write_report(out, &report)?) })?;
         Ok(ExitCode::from(match report.status {
             Status::Intact => 0,
@@ -62,6 +69,11 @@ pub fn write_report(out: &mut dyn Write, report: &Report) -> std::io::Result<()>
         writeln!(out, "{FAINT}tree{FAINT:#}    size {}, root {}", tree.size, tree.root)?;
     }
     write_anchors(out, report)?;
+    report.closed_at.iter().try_for_each(|seq| writeln!(out, "{FAINT}closed{FAINT:#}  at entry {seq}"))?;
+    report
+        .files_matching
+        .iter()
+        .try_for_each(|files| writeln!(out, "{FAINT}files{FAINT:#}   {files} hashed again and matching"))?;
     writeln!(out)?;
     for (name, claim) in report.claims.named() {
         let style = match claim.verdict {
@@ -120,6 +132,17 @@ pub fn write_verdict(out: &mut dyn Write, report: &Report) -> std::io::Result<()
         Status::Intact => {
             let calls = count(report.calls, "call", "calls");
             writeln!(out, "{GOOD}No damage found{GOOD:#} in {entries} ({calls}, {} denied).", report.denied_calls)?;
+        }
+        Status::Damaged
+            if report
+                .findings
+                .iter()
+                .all(|finding| finding.severity != Severity::Damage || finding.kind.is_about_files()) =>
+        {
+            writeln!(
+                out,
+                "{BAD}CHANGED{BAD:#}: no damage was found in the ledger, but files that it names have changed."
+            )?;
         }
         Status::Damaged => writeln!(out, "{BAD}DAMAGED{BAD:#}: this is not as it was written.")?,
         Status::Unchecked if report.format != "callseal" => {
