@@ -91,7 +91,7 @@ impl Captured {
         self.total += bytes.len() as u64;
     }
 
-    /// Notes that reading stopped while a background process still held the stream.
+    /// Notes that reading stopped before the stream ended.
     pub fn leave_open(&mut self) {
         self.left_open = true;
     }

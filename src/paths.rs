@@ -9,10 +9,31 @@ const MAX_LINKS: u32 = 40;
 /// The absolute path `path` without `.`, `..` or symbolic links. The part that does not exist is
 /// taken as written.
 pub(crate) fn resolve(path: &Path) -> PathBuf {
+    if is_free_of_links(path) {
+        return tidy(path);
+    }
     let mut resolved = PathBuf::with_capacity(path.as_os_str().len());
     resolved.push("/");
     follow(&mut resolved, path, &mut 0);
     resolved
+}
+
+/// Asks the kernel once, in place of once for each name in the path.
+#[cfg(target_os = "linux")]
+fn is_free_of_links(path: &Path) -> bool {
+    use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
+
+    let how = OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
+    match openat2(AT_FDCWD, path, how) {
+        Ok(_) => true,
+        // Only `..` could lead from a missing name back to a link.
+        Err(cause) => cause == nix::errno::Errno::ENOENT && path.components().all(|part| part != Component::ParentDir),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_free_of_links(_: &Path) -> bool {
+    false
 }
 
 /// The absolute path `path` without `.` and `..`, by its text alone.

@@ -22,9 +22,9 @@ pub fn redaction() {
     for (name, script) in [
         ("source code", "cat src/ledger/*.rs src/layer/*.rs src/policy/shell/*.rs"),
         ("code about keys", "cat src/key/*.rs src/redact/*.rs"),
-        ("prose", "cat LICENSE docs/*.md"),
+        ("prose", "cat LICENSE ARCHITECTURE.md docs/forensics.md"),
         ("shell output", "ls -lR /usr/lib | head -c 2000000"),
-        ("JSON", "cargo metadata --offline --format-version 1"),
+        ("JSON", "cat fixtures/intact/ledger.jsonl tests/corpus/main/everyday.jsonl"),
         ("base64", "head -c 1000000 /dev/urandom | base64"),
     ] {
         let text = output_of(script);

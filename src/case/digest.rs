@@ -25,9 +25,19 @@ pub struct FileDigest {
 }
 
 /// Hashes `path` in constant memory. `progress` is told the bytes done and the bytes in all.
-pub fn digest(path: impl AsRef<Path>, mut progress: impl FnMut(u64, u64)) -> Result<FileDigest, Error> {
-    let root = crate::paths::locate(path.as_ref())?;
-    let parts = listing(&root)?;
+pub fn digest(path: impl AsRef<Path>, progress: impl FnMut(u64, u64)) -> Result<FileDigest, Error> {
+    digest_without(path.as_ref(), &[], progress)
+}
+
+/// [`digest`] of a folder as if `left_out` were not in it.
+pub(crate) fn digest_without(
+    path: &Path,
+    left_out: &[&Path],
+    mut progress: impl FnMut(u64, u64),
+) -> Result<FileDigest, Error> {
+    let root = crate::paths::locate(path)?;
+    let mut parts = listing(&root)?;
+    parts.retain(|(path, _)| !left_out.iter().any(|other| path.starts_with(other)));
     let total = parts.iter().map(|(path, metadata)| size(path, metadata)).sum::<Result<u64, Error>>()?;
     let (mut bytes, mut lines, mut sha256) = (0, Sha256::new(), None);
     for (path, metadata) in &parts {

@@ -14,8 +14,8 @@ mod digest;
 mod evidence;
 mod note;
 
-pub(crate) use digest::fingerprint;
 pub use digest::{FileDigest, digest};
+pub(crate) use digest::{digest_without, fingerprint};
 pub use evidence::{Evidence, Item};
 pub(crate) use evidence::{Observation, Registration};
 pub use note::Note;

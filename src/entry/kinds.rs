@@ -145,9 +145,11 @@ words! {
 }
 
 words! {
-    /// How closely the evidence was looked at around a call.
+    /// What was seen of the evidence around a call.
     EvidenceCheck {
-        /// Names, sizes, inodes and times, but not content.
-        Metadata = "metadata",
+        /// Names, sizes, inodes and times were as expected. Content was not looked at.
+ Metadata = "metadata",
+ /// Some item had changed or was missing, then or earlier.
+ InDoubt = "in_doubt",
     }
 }

@@ -11,6 +11,7 @@ use crate::error::{During, Error};
 
 pub(crate) struct Probe {
     pub snapshot: Snapshot,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `doctor` reads it"))]
     pub head: HeadStatus,
     pub end: End,
 }

@@ -101,7 +101,9 @@ impl<'s> Facts<'s> {
     }
 
     pub fn add_path(&mut self, path: &str, folder: &Path, touch: Touch) {
-        if matches!(path, "" | "-") || path.contains("://") || !self.spend(512 + path.len() + folder.as_os_str().len())
+        if matches!(path, "" | "-")
+            || path.as_bytes().array_windows().any(|three| three == b"://")
+            || !self.spend(512 + path.len() + folder.as_os_str().len())
         {
             return;
         }
@@ -116,14 +118,16 @@ impl<'s> Facts<'s> {
             self.unread.get_or_insert(Unread::Dynamic);
         }
         let full = anchored(path, folder);
-        let [named, resolved] =
-            [paths::tidy(&full), paths::resolve(&full)].map(|path| path.to_string_lossy().into_owned());
-        self.accesses.push(Access {
-            named: Some(named).filter(|named| *named != resolved),
-            resolved,
-            touch,
-            ignores_case: OnceCell::new(),
-        });
+        let text = |path: PathBuf| {
+            path.into_os_string().into_string().unwrap_or_else(|path| path.to_string_lossy().into_owned())
+        };
+        let resolved = paths::resolve(&full);
+        let named = (resolved.as_os_str() != full.as_os_str())
+            .then(|| paths::tidy(&full))
+            .filter(|named| *named != resolved)
+            .map(text);
+        let resolved = text(resolved);
+        self.accesses.push(Access { named, resolved, touch, ignores_case: OnceCell::new() });
     }
 
     /// Notes the host of the URL that `text` is, or ends in.

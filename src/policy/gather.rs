@@ -164,9 +164,9 @@ impl Gather<'_, '_> {
         }
         let text = raw.text();
         let (text, is_one_line) = (text.trim(), !text.trim().contains('\n'));
-        let is_url = text
-            .split_once("://")
-            .is_some_and(|(scheme, _)| scheme.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '+'));
+        let is_url = text.split_once(':').is_some_and(|(scheme, rest)| {
+            rest.starts_with("//") && scheme.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '+')
+        });
         let file_url = text
             .strip_prefix("file://")
             .map(|path| percent_encoding::percent_decode_str(path.trim_start_matches("localhost")).decode_utf8_lossy());

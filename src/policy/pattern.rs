@@ -84,12 +84,8 @@ impl Place {
                 format!("/**/{}", pattern.trim_start_matches("**/")),
             ),
         };
-        let plain = rest
-            .split(['[', '{', '\\'])
-            .next()
-            .unwrap_or_default()
-            .split(['*', '?', '/'])
-            .max_by_key(|piece| piece.len());
+        let before_choice = rest.split(['[', '{', '\\']).next().unwrap_or_default();
+        let plain = before_choice.split(['*', '?']).max_by_key(|piece| piece.len());
         place.needle = plain.unwrap_or_default().to_lowercase();
         place.glob = Some(rest).filter(|rest| !rest.is_empty());
         place
@@ -109,6 +105,9 @@ impl Place {
         let path = path.trim_end_matches('/');
         let reach = Reach { above: reach.above && access.touch.is_tree, ..reach };
         let has_capitals = |text: &str| text.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii());
+        if !self.needle.is_empty() && self.needle.is_ascii() && !reach.above && !has_in_any_case(path, &self.needle) {
+            return false;
+        }
         self.stems.iter().any(|stem| {
             // Most stems differ early, in any letter case.
             let shared = stem.len().min(path.len());
@@ -138,15 +137,13 @@ impl Place {
         match (below(path, stem), pattern) {
             (None, _) => false,
             (Some(rest), None) => rest.is_empty() || reach.under,
-            (Some(rest), Some(pattern)) => {
-                let has_needle = self.needle.is_empty()
-                    || !self.needle.is_ascii()
-                    || rest
-                        .as_bytes()
-                        .windows(self.needle.len())
-                        .any(|window| window.eq_ignore_ascii_case(self.needle.as_bytes()));
-                has_needle && (glob(pattern, rest) || (reach.under && glob(&format!("{pattern}/**"), rest)))
-            }
+            (Some(rest), Some(pattern)) => glob(pattern, rest) || (reach.under && glob(&format!("{pattern}/**"), rest)),
         }
     }
+}
+
+fn has_in_any_case(text: &str, needle: &str) -> bool {
+    let (text, needle) = (text.as_bytes(), needle.as_bytes());
+    let starts = memchr::memchr2_iter(needle[0], needle[0].to_ascii_uppercase(), text);
+    starts.into_iter().any(|at| text.get(at..at + needle.len()).is_some_and(|found| found.eq_ignore_ascii_case(needle)))
 }

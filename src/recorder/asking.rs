@@ -42,7 +42,13 @@ impl Asking {
 
     fn submit(&mut self, answer: Answer) -> Option<super::Begun> {
         let (call, ruled) = self.waiting.take()?;
-        Some(self.recorder.submit(&call, &call.readable_arguments(), Ruled { answer, ..ruled }, self.may_block))
+        Some(self.recorder.submit(
+            &call,
+            &call.readable_arguments(),
+            Ruled { answer, ..ruled },
+            &self.recorder.core.queue.context(),
+            self.may_block,
+        ))
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::body::Body;
 use super::{Core, Recorder};
 use crate::case::{Evidence, Item, Note, Observation, Registration, digest, fingerprint};
-use crate::entry::{Draft, EventType, EvidenceState};
+use crate::entry::{Draft, EventType, EvidenceCheck, EvidenceState};
 use crate::error::During;
 use crate::ledger::{Context, Job, Tip};
 use crate::limits::MAX_DETAIL;
@@ -159,17 +159,19 @@ impl Core {
     }
 
     /// Compares the evidence's metadata with what was last seen, and queues an entry for any difference.
-    /// Returns whether there is any evidence.
-    pub(super) fn glance_at_evidence(&self, context: &Context) -> Result<bool, Error> {
+    /// Returns what was seen, if there is any evidence.
+    pub(super) fn glance_at_evidence(&self, context: &Context) -> Result<Option<EvidenceCheck>, Error> {
         let items = self.exhibits(context)?;
+        let mut is_sound = items.iter().all(|item| item.state.is_sound());
         for (item, (state, seen)) in items.iter().filter_map(|item| Some((item, item.glance()?))) {
+            is_sound = false;
             // Queued ahead of the caller's own entry. Should it fail, the next glance finds the same.
             self.queue.submit(
                 Job { draft: self.draft_evidence(item, state, seen, None), done: Box::new(|_, _, _| {}) },
                 false,
             );
         }
-        Ok(!items.is_empty())
+        Ok((!items.is_empty()).then_some(if is_sound { EvidenceCheck::Metadata } else { EvidenceCheck::InDoubt }))
     }
 
     fn draft_evidence(

@@ -68,7 +68,7 @@ pub(super) struct Ruled {
     pub answer: Answer,
     pub policy: Option<Arc<policy::Text>>,
     pub parent: Option<TraceParent>,
-    pub has_evidence: bool,
+    pub evidence: Option<EvidenceCheck>,
 }
 
 pub(super) struct DraftedCall {
@@ -87,7 +87,7 @@ impl Core {
         ruled: Ruled,
         context: &Context,
     ) -> DraftedCall {
-        let Ruled { mut ruling, answer, policy, parent, has_evidence } = ruled;
+        let Ruled { mut ruling, answer, policy, parent, evidence } = ruled;
         let redaction = Redaction::new(&self.redactor, &context.key);
         let (mut reason, mut secrets, mut approval) = (String::new(), Vec::new(), None);
         let mut draft = Draft::new(EventType::ToolCall, call.arguments.as_str().len().min(MAX_CONTENT), |out| {
@@ -133,7 +133,7 @@ impl Core {
         let measured =
             || call.executable.as_ref().map(|program| (format_smolstr!("sha256:{}", program.sha256), Source::Measured));
         origin.describe(prefix, declared.or_else(measured).unwrap_or((UNKNOWN, Source::Unknown)));
-        (prefix.phase, prefix.evidence_checked) = (call.phase, has_evidence.then_some(EvidenceCheck::Metadata));
+        (prefix.phase, prefix.evidence_checked) = (call.phase, evidence);
         context.bind(&mut draft, false);
         draft.policy_entry = policy.map(|text| {
             let (core, context) = (self.clone(), context.clone());
@@ -179,8 +179,11 @@ impl Core {
                 let mut body = Body::new(out, redaction.knowing(known));
                 whole &= ending.content.is_none_or(|content| body.result(content));
                 whole &= ending.error.as_ref().is_none_or(|error| body.text("error", error).1);
-                for (name, list) in [("files", Json::of(ending.files)), ("files_not_made", Json::of(ending.not_made))] {
-                    list.iter().filter(|list| list.as_str() != "[]").for_each(|list| body.value(name, list));
+                if !ending.files.is_empty() {
+                    body.value("files", &Json::of(ending.files).expect("it is plain data"));
+                }
+                if !ending.not_made.is_empty() {
+                    body.value("files_not_made", &Json::of(ending.not_made).expect("it is plain data"));
                 }
                 secrets = body.end();
             });
@@ -206,8 +209,7 @@ impl Core {
             .filter(|run| Some(run) != call.tool_version.as_ref());
         prefix.has_files = !ending.files.is_empty();
         // If the evidence cannot be listed, the result is still recorded, and does not claim a check.
-        prefix.evidence_checked =
-            self.glance_at_evidence(&context).is_ok_and(|has_any| has_any).then_some(EvidenceCheck::Metadata);
+        prefix.evidence_checked = self.glance_at_evidence(&context).ok().flatten();
         draft.call_ledger = Some(receipt.ledger_id);
         context.bind(&mut draft, false);
         draft

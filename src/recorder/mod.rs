@@ -132,7 +132,7 @@ impl Recorder {
     fn start(&self, call: &ToolCall, policy: &Policy, may_block: bool) -> Result<Start, Error> {
         let context = self.core.queue.context();
         self.core.check_case(call, &context)?;
-        let has_evidence = self.core.glance_at_evidence(&context)?;
+        let evidence = self.core.glance_at_evidence(&context)?;
         let ambient = || {
             TraceParent::current()
                 .or(self.core.home.parent)
@@ -146,18 +146,17 @@ impl Recorder {
             answer: Answer::unanswered(),
             policy: policy.text.clone(),
             parent: call.parent.or_else(ambient),
-            has_evidence,
+            evidence,
         };
         Ok(match approver {
             Some(approver) => Start::Asking(Box::new(Asking::new(self, call, ruled, may_block)), approver.clone()),
-            None => Start::Queued(self.submit(call, &arguments, ruled, may_block)),
+            None => Start::Queued(self.submit(call, &arguments, ruled, &context, may_block)),
         })
     }
 
-    fn submit(&self, call: &ToolCall, arguments: &Node<'_>, ruled: Ruled, may_block: bool) -> Begun {
+    fn submit(&self, call: &ToolCall, arguments: &Node<'_>, ruled: Ruled, context: &Context, may_block: bool) -> Begun {
         let parent = ruled.parent;
-        let DraftedCall { draft, reason, secrets } =
-            self.core.draft_call(call, arguments, ruled, &self.core.queue.context());
+        let DraftedCall { draft, reason, secrets } = self.core.draft_call(call, arguments, ruled, context);
         let sampled = self
             .core
             .watch

@@ -115,14 +115,21 @@ pub(super) fn mentions_secret(value: &[u8]) -> bool {
         .any(|word| contains(&value[..value.len().min(JUDGED)], word))
 }
 
+/// A word, as folders are called and base64 between two slashes hardly ever is.
+fn is_folder(part: &[u8]) -> bool {
+    part.len() >= 3
+        && part[0].is_ascii_alphabetic()
+        && part[1..].iter().all(u8::is_ascii_lowercase)
+        && (part.len() > 3 || part[0].is_ascii_lowercase())
+}
+
 pub(super) fn is_path(value: &[u8]) -> bool {
     [&b"/"[..], b"./", b"../", b"~/", b"http://", b"https://"].iter().any(|start| value.starts_with(start))
-        && !is_random(value)
+        && (value.split(|&byte| byte == b'/').any(is_folder) || !is_random(value))
 }
 
 /// Random, and no file's name, fingerprint, or key in a bucket or a cache.
 pub(super) fn is_bare_key(value: &[u8]) -> bool {
-    let is_folder = |part: &[u8]| part.len() >= 4 && part.iter().all(u8::is_ascii_lowercase);
     let extension = value.iter().rev().take(6).position(|&byte| byte == b'.');
     let is_word = |word: &[u8]| word.len() >= 3 && word[1..].iter().all(u8::is_ascii_lowercase);
     let is_labelled = value.starts_with(b"SHA256:") || value.split(|&byte| byte == b'-').take(2).all(is_word);
@@ -150,7 +157,8 @@ pub(super) fn is_keyword(value: &[u8]) -> bool {
         required optional enabled disabled include omit same-origin inherit read write prompt ask always never auto default empty unset \
         missing invalid expired hidden bearer basic password secret token await new self this varchar \
         option options flag flags argument parameter switch";
-    value.len() < 12 && KEYWORDS.split(' ').any(|keyword| value.eq_ignore_ascii_case(keyword.as_bytes()))
+    value.len() < 12
+        && KEYWORDS.as_bytes().split(|&byte| byte == b' ').any(|keyword| value.eq_ignore_ascii_case(keyword))
 }
 
 /// Whether finding `secret` elsewhere is worth it: replacing a common word would blind the record.

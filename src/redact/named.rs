@@ -59,6 +59,10 @@ pub(super) fn at(scan: &mut Scan<'_>, from: usize, to: usize) {
     ) {
         return;
     }
+    // Most names are followed by nothing that could be a value.
+    if matches!(scan.ahead(end, 2), [b'(', next] if !b"\"'".contains(next)) || scan.ahead(end, 2) == b"::" {
+        return;
+    }
     // "API key", "page token".
     if start > 1
         && scan.text[start - 1] == b' '

@@ -173,8 +173,10 @@ pub(super) fn classify(name: &[u8], added: &[Vec<u8>]) -> Option<Name> {
     }
     let (rest, last) = split_last_word(name);
     let qualifier = split_last_word(rest).1;
-    if let Some((before, kind)) =
-        ENDINGS.iter().find_map(|(ending, kind)| Some((letters.get().strip_suffix(ending.as_bytes())?, *kind)))
+    if let Some((before, kind)) = ENDINGS
+        .iter()
+        .filter(|(ending, _)| ending.as_bytes().last() == letters.get().last())
+        .find_map(|(ending, kind)| Some((letters.get().strip_suffix(ending.as_bytes())?, *kind)))
     {
         let is_harmless =
             kind == "token" && (is_one_of(qualifier, HARMLESS_TOKENS) || is_one_of(before, HARMLESS_TOKENS));

@@ -76,7 +76,7 @@ impl Redactor {
         let value = value.as_bytes().trim_ascii();
         let is_secret = match names::classify(name.as_bytes(), &self.names) {
             Some(Name::Sure(kind)) => kind != "auth_user",
-            Some(Name::Maybe(_)) => value.len() >= 16 && looks::is_random(value),
+            Some(Name::Maybe(_)) => name != "PWD" && looks::is_bare_key(value),
             None => false,
         };
         // A harmless name may still hold a secret, as `DATABASE_URL` does.

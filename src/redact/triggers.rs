@@ -159,8 +159,6 @@ pub(super) struct Trigger {
     pub shape: Shape,
     /// The next trigger that starts alike; 0 if none does.
     next: u8,
-    /// A bit for each class of fourth byte that this trigger, or a later one in its list, could have.
-    fourth: u32,
 }
 
 /// Five bits a byte. Letters fold to one case, and whatever else triggers use shares what is left.
@@ -182,10 +180,11 @@ const CLASS: [u8; 256] = {
     class
 };
 
-/// For each three classes the first trigger that starts so, and the triggers, counted from 1.
-static INDEX: ([u8; 1 << 15], [Trigger; 256]) = {
-    let (mut first, mut triggers, mut count) =
-        ([0; 1 << 15], [Trigger { text: &[], shape: Name, next: 0, fourth: 0 }; 256], 0u8);
+/// For each three classes the first trigger that starts so, the triggers, counted from 1; and a
+/// filter on four classes that lets most text by with one look-up a byte.
+static INDEX: ([u8; 1 << 15], [Trigger; 256], [u8; 1 << 15]) = {
+    let mut filter = [0; 1 << 15];
+    let (mut first, mut triggers, mut count) = ([0; 1 << 15], [Trigger { text: &[], shape: Name, next: 0 }; 256], 0u8);
     // Backwards, so that each list ends up in the order of `SHAPES`. Two-byte texts go first, to be tried last.
     let mut row = 2 * SHAPES.len();
     while row > 0 {
@@ -208,44 +207,52 @@ static INDEX: ([u8; 1 << 15], [Trigger; 256]) = {
                 (CLASS[text[2] as usize] as usize, CLASS[text[2] as usize] as usize)
             };
             count += 1;
-            let (next, own) = (first[start | third], if length > 3 { 1 << CLASS[text[3] as usize] } else { u32::MAX });
-            triggers[count as usize] = Trigger { text, shape, next, fourth: own | triggers[next as usize].fourth };
+            triggers[count as usize] = Trigger { text, shape, next: first[start | third] };
             while third <= last {
                 first[start | third] = count;
+                let (mut fourth, last) =
+                    if length > 3 { (CLASS[text[3] as usize] as u32, CLASS[text[3] as usize] as u32) } else { (0, 31) };
+                while fourth <= last {
+                    filter[slot(((start | third) as u32) << 5 | fourth)] = 0x80;
+                    fourth += 1;
+                }
                 third += 1;
             }
         }
     }
-    (first, triggers)
+    (first, triggers, filter)
 };
+
+/// Where the last four of `classes` fall in the filter.
+const fn slot(classes: u32) -> usize {
+    (classes.wrapping_mul(0x9e37_79b1 << 12) >> 17) as usize
+}
 
 /// Calls `found` for each trigger whose text may start at a position; it returns where to go on from.
 pub(super) fn each(text: &[u8], mut found: impl FnMut(usize, &Trigger) -> Option<usize>) {
-    let (first, triggers) = &INDEX;
-    let (mut classes, mut from) = (0usize, 0);
-    // Two spaces after the text let a trigger at its very end be seen.
-    for (block, base) in text
-        .chunks(64)
-        .chain([&b"  "[..]])
-        .scan(0, |base, block| Some((block, std::mem::replace(base, *base + block.len()))))
-    {
-        // No branch in this loop, which is where the time goes.
-        let (mut hits, mut numbers) = (0u64, [0; 64]);
-        for (index, (&byte, number)) in block.iter().zip(&mut numbers).enumerate() {
-            let class = CLASS[usize::from(byte)];
-            *number = first[classes & 0x7fff];
-            hits |= u64::from(triggers[usize::from(*number)].fourth >> class & 1) << index;
-            classes = classes << 5 | usize::from(class);
-        }
+    let (first, triggers, filter) = &INDEX;
+    let class = |at: usize| text.get(at).map_or(0, |&byte| usize::from(CLASS[usize::from(byte)]));
+    let (mut classes, mut from) = (0u32, 0);
+    let (blocks, rest) = text.as_chunks::<8>();
+    // The padding lets a trigger at the very end be seen.
+    let mut last = [b' '; 8];
+    last[..rest.len()].copy_from_slice(rest);
+    for (number, block) in blocks.iter().chain([&last]).enumerate() {
+        // No branch for each byte: this is where the time goes.
+        let mut hits = u64::from_le_bytes(block.map(|byte| {
+            classes = classes << 5 | u32::from(CLASS[usize::from(byte)]);
+            filter[slot(classes)]
+        }));
         while hits != 0 {
-            let index = hits.trailing_zeros() as usize;
-            let mut number = numbers[index];
-            while number != 0 && base + index >= from + 3 {
-                let trigger = &triggers[usize::from(number)];
-                from = found(base + index - 3, trigger).unwrap_or(from);
-                number = trigger.next;
-            }
+            let end = 8 * number + hits.trailing_zeros() as usize / 8;
             hits &= hits - 1;
+            let Some(at) = end.checked_sub(3) else { continue };
+            let mut next = first[class(at) << 10 | class(at + 1) << 5 | class(at + 2)];
+            while next != 0 && at >= from {
+                let trigger = &triggers[usize::from(next)];
+                from = found(at, trigger).unwrap_or(from);
+                next = trigger.next;
+            }
         }
     }
 }

@@ -115,7 +115,8 @@ impl CommandLine {
         let mut unwritten = None;
         let result = self.supervise(relay, open.receipt().traceparent(), streams, &mut unwritten);
         let (mut made, mut not_made) = (Vec::new(), Vec::new());
-        for path in self.outputs.iter().chain(&saved) {
+        // A command that never started made nothing, whatever lies there.
+        for path in self.outputs.iter().chain(&saved).filter(|_| result.is_ok()) {
             digest(path, |_, _| {}).map_or_else(|error| not_made.push(error.to_string()), |file| made.push(file));
         }
         let ending = match &result {

@@ -93,7 +93,9 @@ fn copy(source: OwnedFd, sink: impl AsFd, exited: &PipeReader, saved: Option<&Fi
                         .chain([sink.as_fd()])
                         .try_for_each(|to| write_all(to, &chunk[..length]))
                     {
-                        tee.progress().unwritten = Some(cause).filter(|&cause| cause != Errno::EPIPE);
+                        let mut progress = tee.progress();
+                        progress.captured.leave_open();
+                        progress.unwritten = Some(cause).filter(|&cause| cause != Errno::EPIPE);
                         return;
                     }
                 }

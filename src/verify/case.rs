@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 
 use super::findings::{Finding, Findings, Kind, Spot};
 use super::{Report, Status};
-use crate::case::digest;
+use crate::case::{digest, digest_without};
 use crate::entry::{EventType, EvidenceState, Prefix};
 use crate::read::Reader;
 use crate::text::count;
@@ -80,15 +80,38 @@ pub(super) fn check_files(
     progress: &dyn Fn(u64, u64),
 ) -> Result<(), Error> {
     let reader = Reader::open(path, home)?;
+    let files = reader.files()?;
     let evidence = reader
         .evidence()?
         .into_iter()
-        .map(|item| (Kind::EvidenceChanged, format!("item {}", item.id), item.registered));
+        .map(|item| (Kind::EvidenceChanged, format!("item {}", item.id), u64::MAX, item.registered));
     let made =
-        reader.files()?.into_iter().map(|(seq, file)| (Kind::FileChanged, format!("the file of entry {seq}"), file));
+        files.iter().map(|(seq, file)| (Kind::FileChanged, format!("the file of entry {seq}"), *seq, file.clone()));
     let mut matching = 0;
-    for (kind, what, recorded) in evidence.chain(made) {
-        let problem = match digest(&recorded.path, progress) {
+    for (kind, what, seq, recorded) in evidence.chain(made) {
+        if recorded.path.contains("[REDACTED:") || recorded.path.contains(char::REPLACEMENT_CHARACTER) {
+            let message = format!(
+                "{what} cannot be found again: its name was redacted or is not UTF-8. Compare it by hand with SHA-256 {}",
+                recorded.sha256
+            );
+            report.findings.push(Finding::new(Kind::FileUnchecked, message));
+            (report.ok, report.status) = (false, if report.ok { Status::Unchecked } else { report.status });
+            continue;
+        }
+        // Later calls may have added their own files to a folder, and those are checked apart.
+        let inside = files[files.partition_point(|(_, file)| file.path < format!("{}/", recorded.path))..].iter();
+        let later: Vec<_> = inside
+            .take_while(|(_, file)| Path::new(&file.path).starts_with(&recorded.path))
+            .filter(|(at, _)| *at > seq)
+            .map(|(_, file)| Path::new(&file.path))
+            .collect();
+        let found = match digest(&recorded.path, progress) {
+            Ok(found) if found.sha256 != recorded.sha256 && !later.is_empty() => {
+                digest_without(recorded.path.as_ref(), &later, progress)
+            }
+            found => found,
+        };
+        let problem = match found {
             Ok(found) if found.sha256 == recorded.sha256 => {
                 matching += 1;
                 continue;

@@ -27,6 +27,8 @@ words! {
  EvidenceChanged = "evidence_changed",
  /// A file that a call made is no longer as it was.
  FileChanged = "file_changed",
+/// A file that a call made cannot be found by its recorded name.
+ FileUnchecked = "file_unchecked",
 /// There are no entries.
         Empty = "empty",
         /// The key is not at hand.
@@ -92,7 +94,9 @@ impl Kind {
             Edited | Inserted | Deleted | Reordered | Truncated | Rewritten | EvidenceChanged | FileChanged => {
                 Severity::Damage
             }
-            Empty | MissingKey | WrongKey | Unsupported | WrongVkey | AnchorMissing | BadAnchor => Severity::Unchecked,
+            Empty | MissingKey | WrongKey | Unsupported | WrongVkey | AnchorMissing | BadAnchor | FileUnchecked => {
+                Severity::Unchecked
+            }
             Torn | Recovered | Replaced | HeadMissing | Unfinished | Partial | NoCalls | WitnessDown | NotAnchored
             | Unmet | EvidenceDisturbed | AfterClose => Severity::Notice,
         }

@@ -95,6 +95,7 @@ fn any_change_by_a_call_is_recorded_at_once_and_fails_verify_for_good() {
         );
         scratch.callseal(&["run", "--", "true"]).exits(0);
         assert_eq!(scratch.entries().len(), 8, "it is recorded once");
+        scratch.callseal(&["show"]).says("IN DOUBT");
 
         scratch.callseal(&["evidence", "check"]).exits(1).says("changed");
         fs::remove_dir_all(scratch.path("folder")).unwrap();
@@ -166,6 +167,9 @@ fn casework_never_lands_in_another_ledger_or_a_new_one() {
     for command in [&["note", "words"][..], &["evidence", "add", "image"], &["close"]] {
         scratch.command(command).args(["--ledger", "ledgr"]).ran().exits(2).says("no ledger at");
     }
+    for command in ["verify", "anchor", "log", "close"] {
+        scratch.callseal(&[command, "--case", "c2"]).exits(2).says("holds case `c1`");
+    }
     assert!(!scratch.path("ledgr").exists() && !scratch.path("ran").exists());
     let call = ToolCall::new("t", json!({})).phase(Phase::Analysis);
     assert!(scratch.recorder().begin(&call.clone().case("c2"), &Policy::default()).is_err());
@@ -192,4 +196,17 @@ fn after_the_close_no_call_starts_and_the_rest_is_shown_as_later() {
         .says("close is anchored");
     scratch.callseal(&["run", "--", "touch", "ran"]).exits(125).says("was closed");
     assert!(!scratch.path("ran").exists());
+}
+
+#[test]
+fn outputs_are_checked_as_the_calls_left_them() {
+    let scratch = case_with_evidence();
+    scratch.callseal(&["run", "--output", "out", "--", "sh", "-c", "mkdir out; echo a >out/a"]).exits(0);
+    scratch.callseal(&["run", "--output", "out/b", "--", "sh", "-c", "echo b >out/b"]).exits(0);
+    scratch.callseal(&["verify", "--files"]).exits(0).says("4 hashed again");
+    scratch.callseal(&["run", "--output", "password=Tr0ub4dor", "--", "touch", "password=Tr0ub4dor"]).exits(0);
+    scratch.callseal(&["verify", "--files"]).exits(2).says("file_unchecked");
+    scratch.write("out/a", "other");
+    scratch.callseal(&["run", "--output", "out", "--", "no-such-tool"]).exits(127);
+    scratch.callseal(&["verify", "--files"]).exits(1).says("file_changed");
 }

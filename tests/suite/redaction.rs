@@ -215,3 +215,14 @@ fn colour_codes_and_odd_passwords_do_not_save_a_secret() {
         stored(&texts.map(String::from))
     );
 }
+
+#[test]
+fn no_working_folder_is_taken_for_a_secret() {
+    let scratch = Scratch::new();
+    for folder in ["cases/2027-014", "Documents/Case", "x9/A1b2C3d4E5f6G7h8"] {
+        let folder = scratch.write(&format!("{folder}/file"), "").with_file_name("").canonicalize().unwrap();
+        let variables = ["PWD", "OLDPWD", "SSH_KEY", "GOOGLE_APPLICATION_CREDENTIALS"].map(|name| (name, &folder));
+        scratch.command(&["run", "--", "pwd"]).current_dir(&folder).envs(variables).ran().exits(0);
+    }
+    assert!(!scratch.text().contains("REDACTED"), "{}", scratch.text());
+}

@@ -28,7 +28,7 @@ pub struct Init {
 impl Init {
     pub fn execute(self, options: &Options) -> Outcome {
         let home = options.home()?;
-        let dir = options.ledger(&home)?;
+        let dir = options.ledger_of_any_case(&home)?;
         let mut builder = home.recorder().key(self.key.map_or(NewKey::Best, NewKey::Of));
         builder = options.case.iter().fold(builder, RecorderBuilder::case_id);
         builder = self.examiner.iter().fold(builder, RecorderBuilder::examiner);

@@ -45,6 +45,23 @@ impl Options {
     }
 
     pub fn ledger(&self, home: &Home) -> Result<PathBuf, Error> {
+        self.of_case(self.ledger_of_any_case(home)?, home)
+    }
+
+    /// `path`, unless it holds another case than the one that is named.
+    pub fn of_case(&self, path: PathBuf, home: &Home) -> Result<PathBuf, Error> {
+        let held = |_| Some(Reader::open(&path, home).ok()?.case().ok()?.case_id.clone());
+        match self.case.as_ref().zip(self.case.as_ref().and_then(held)) {
+            Some((named, held)) if held != named => Err(Error::Usage(format!(
+                "{} holds case `{held}`, not `{named}`, and that never changes; check the path",
+                path.display()
+            ))),
+            _ => Ok(path),
+        }
+    }
+
+    /// For `init`, which checks the case itself and may replace it.
+    pub fn ledger_of_any_case(&self, home: &Home) -> Result<PathBuf, Error> {
         self.ledger.clone().map_or_else(|| home.default_ledger(), Ok)
     }
 
@@ -75,14 +92,6 @@ impl Options {
 
     pub fn reader(&self, home: &Home) -> Result<Reader, Error> {
         let reader = Reader::open(self.ledger(home)?, home)?;
-        if let Some(named) = &self.case
-            && reader.case()?.case_id != named
-        {
-            return Err(Error::Usage(format!(
-                "this ledger holds case `{}`, not `{named}`; check the path",
-                reader.case()?.case_id
-            )));
-        }
         if reader.contradicts_known_head()? {
             say("this ledger does not end as it was written, so calls may be missing; run `callseal verify`");
         }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use callseal::entry::{EventType, Source, Sources};
+use callseal::entry::{EventType, EvidenceCheck, Source, Sources};
 use callseal::read::{Entry, Integrity, Row};
 use callseal::text::harmless;
 
@@ -128,7 +128,7 @@ fn facts(row: &Row) -> Vec<(&'static str, String)> {
         ("examiner", text(&call.examiner)),
         ("phase", text(&call.phase)),
         ("item", call.item_id.as_ref().map(|id| format!("{id} {}", text(&call.evidence).unwrap_or_default()))),
-        ("evidence", call.evidence_checked.map(|checked| format!("its {checked} was checked, not its content"))),
+        ("evidence", call.evidence_checked.max(last.evidence_checked).map(|seen| words_for(seen).to_owned())),
         ("later", call.closed_at.map(|close| format!("added after the case was closed at entry {close}"))),
         (
             "tool version",
@@ -146,4 +146,11 @@ fn facts(row: &Row) -> Vec<(&'static str, String)> {
         .entries()
         .map(|entry| ("entry", Some(format!("{} {}, hash {}", entry.prefix.seq, entry.prefix.event_type, entry.hash))));
     facts.into_iter().chain(entries).filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+fn words_for(seen: EvidenceCheck) -> &'static str {
+    match seen {
+        EvidenceCheck::Metadata => "its metadata was as expected; its content was not checked",
+        EvidenceCheck::InDoubt => "IN DOUBT: an item had changed or was missing; see `callseal evidence list`",
+    }
 }

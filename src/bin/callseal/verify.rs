@@ -44,7 +44,12 @@ impl Verify {
             max_unanchored: self.max_unanchored,
             files: self.files,
         };
-        let report = verify_with(self.path.map_or_else(|| options.ledger(&home), Ok)?, &home, &demands, progress())?;
+        let report = verify_with(
+            self.path.map_or_else(|| options.ledger(&home), |path| options.of_case(path, &home))?,
+            &home,
+            &demands,
+            progress(),
+        )?;
         print(|out| if self.json { json_line(out, &report) } else { Ok(write_report(out, &report)?) })?;
         Ok(ExitCode::from(match report.status {
             Status::Intact => 0,

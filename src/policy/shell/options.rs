@@ -84,12 +84,11 @@ impl<'a> Options<'a> {
 }
 
 pub(super) fn is_listed(list: &str, word: &str) -> bool {
-    let is_whole = |at: usize| {
-        [&list.as_bytes()[..at].last(), &list.as_bytes().get(at + word.len())]
-            .iter()
-            .all(|side| side.is_none_or(u8::is_ascii_whitespace))
-    };
-    !word.is_empty() && list.match_indices(word).any(|(at, _)| is_whole(at))
+    !word.is_empty()
+        && list
+            .as_bytes()
+            .split(|&byte| byte == b' ')
+            .any(|listed| listed.len() == word.len() && listed == word.as_bytes())
 }
 
 /// GNU tools and git take any unambiguous start of a long flag.
