@@ -46,7 +46,7 @@ impl Checkpoint {
     /// Reads checkpoints that follow each other in a text, however an editor or a mail program saved it.
     pub fn all_in(text: &str) -> Vec<Result<Self, String>> {
         let mut notes: Vec<(String, bool)> = Vec::new();
-        for line in text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()).filter(|line| !line.is_empty())
+        for line in saved_lines(text).filter(|line| !line.is_empty())
         {
             let is_signature = line.starts_with(DASH);
             // A ledger's name starts afresh, so that a torn checkpoint does not take the next with it.
@@ -59,6 +59,11 @@ impl Checkpoint {
         }
         notes.into_iter().map(|(note, _)| note.parse()).collect()
     }
+}
+
+/// The lines of `text`, without what an editor or a mail program may have added.
+pub(super) fn saved_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.split('\r')).map(|line| line.trim_start_matches('\u{feff}').trim())
 }
 
 pub(super) fn encode(hash: &Hash) -> String {

@@ -80,7 +80,12 @@ impl Policy {
         if let Some(name) = preset(path) {
             return Self::parse(&format!("extends = [\"{name}\"]\n"));
         }
-        let mut policy = Self::compile(&toml_file::read(path)?, path)?;
+        let text = toml_file::read(path)?;
+        if text.trim().is_empty() {
+            // A failed copy or a full disk leaves this, and it must not switch the rules off.
+            return Err(toml_file::fault(&text, path, None, "it is empty; add rules, or write `default = \"allow\"` if you mean none".into()));
+        }
+        let mut policy = Self::compile(&text, path)?;
         let file = Place::exactly(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
         policy.own_guard =
             Some(scene::guard("protect-policy", scene::on(PathTest { writes: vec![file], ..PathTest::default() })));

@@ -20,7 +20,8 @@ pub(super) fn is_token(byte: u8) -> bool {
 }
 
 pub(super) fn contains(text: &[u8], needle: &str) -> bool {
-    text.windows(needle.len()).any(|window| window.eq_ignore_ascii_case(needle.as_bytes()))
+    let first = needle.as_bytes()[0] | 0x20;
+    text.windows(needle.len()).any(|window| window[0] | 0x20 == first && window.eq_ignore_ascii_case(needle.as_bytes()))
 }
 
 /// Machine-made: letter case and digits change far more often than they do in names and prose.

@@ -247,13 +247,15 @@ impl Site {
         if join == Join::Loose && !is_quoted {
             range.end = scan.back(range.end, 2.min(range.len()), |byte| b".,".contains(&byte));
         }
-        let value = &scan.text[range.clone()];
-        let is_secret = self.is_secret_literal(value)
-            && match join {
-                Join::Loose => self.stands_out(value),
-                _ if is_quoted => !self.is_about_secrets(value, join),
-                _ => !self.is_code(scan, &range, join),
-            };
+        let value = Some(&scan.text[range.clone()])
+            .filter(|value| value.len() > if matches!(self.class, Name::Maybe("key")) { 15 } else { 2 })?;
+        // The cheaper test goes first: most of what follows a name is code.
+        let is_value = match join {
+            Join::Loose => self.stands_out(value),
+            _ if is_quoted => !self.is_about_secrets(value, join),
+            _ => !self.is_code(scan, &range, join),
+        };
+        let is_secret = is_value && self.is_secret_literal(value);
         // A long value is not read again from each name in it, which would be slow.
         if is_secret || (!is_quoted && value.len() > 256) {
             scan.named_through = scan.named_through.max(if is_secret { range.end } else { range.end - 128 });

@@ -180,10 +180,10 @@ const CLASS: [u8; 256] = {
     class
 };
 
-/// For each three classes the first trigger that starts so, the triggers, counted from 1; and a
-/// filter on four classes that lets most text by with one look-up a byte.
-static INDEX: ([u8; 1 << 15], [Trigger; 256], [u8; 1 << 15]) = {
-    let mut filter = [0; 1 << 15];
+/// For each three classes the first trigger that starts so, the triggers, counted from 1; and for
+/// each, a bit per class of fourth byte that it or a later one in its list could have.
+static INDEX: ([u8; 1 << 15], [Trigger; 256], [u32; 256]) = {
+    let mut fourth = [0; 256];
     let (mut first, mut triggers, mut count) = ([0; 1 << 15], [Trigger { text: &[], shape: Name, next: 0 }; 256], 0u8);
     // Backwards, so that each list ends up in the order of `SHAPES`. Two-byte texts go first, to be tried last.
     let mut row = 2 * SHAPES.len();
@@ -208,51 +208,55 @@ static INDEX: ([u8; 1 << 15], [Trigger; 256], [u8; 1 << 15]) = {
             };
             count += 1;
             triggers[count as usize] = Trigger { text, shape, next: first[start | third] };
+            let own = if length > 3 { 1 << CLASS[text[3] as usize] } else { u32::MAX };
+            fourth[count as usize] = own | fourth[first[start | third] as usize];
             while third <= last {
                 first[start | third] = count;
-                let (mut fourth, last) =
-                    if length > 3 { (CLASS[text[3] as usize] as u32, CLASS[text[3] as usize] as u32) } else { (0, 31) };
-                while fourth <= last {
-                    filter[slot(((start | third) as u32) << 5 | fourth)] = 0x80;
-                    fourth += 1;
-                }
                 third += 1;
             }
         }
     }
-    (first, triggers, filter)
+    (first, triggers, fourth)
 };
-
-/// Where the last four of `classes` fall in the filter.
-const fn slot(classes: u32) -> usize {
-    (classes.wrapping_mul(0x9e37_79b1 << 12) >> 17) as usize
-}
 
 /// Calls `found` for each trigger whose text may start at a position; it returns where to go on from.
 pub(super) fn each(text: &[u8], mut found: impl FnMut(usize, &Trigger) -> Option<usize>) {
-    let (first, triggers, filter) = &INDEX;
-    let class = |at: usize| text.get(at).map_or(0, |&byte| usize::from(CLASS[usize::from(byte)]));
-    let (mut classes, mut from) = (0u32, 0);
-    let (blocks, rest) = text.as_chunks::<8>();
-    // The padding lets a trigger at the very end be seen.
-    let mut last = [b' '; 8];
-    last[..rest.len()].copy_from_slice(rest);
-    for (number, block) in blocks.iter().chain([&last]).enumerate() {
-        // No branch for each byte: this is where the time goes.
-        let mut hits = u64::from_le_bytes(block.map(|byte| {
-            classes = classes << 5 | u32::from(CLASS[usize::from(byte)]);
-            filter[slot(classes)]
-        }));
-        while hits != 0 {
-            let end = 8 * number + hits.trailing_zeros() as usize / 8;
-            hits &= hits - 1;
-            let Some(at) = end.checked_sub(3) else { continue };
-            let mut next = first[class(at) << 10 | class(at + 1) << 5 | class(at + 2)];
-            while next != 0 && at >= from {
-                let trigger = &triggers[usize::from(next)];
-                from = found(at, trigger).unwrap_or(from);
-                next = trigger.next;
-            }
+    let (first, triggers, fourth) = &INDEX;
+    let mut from = 0;
+    while let Some((at, mut next)) = next_start(text, from, first) {
+        from = at + 1;
+        let after = text.get(at + 3).map_or(0, |&byte| CLASS[usize::from(byte)]);
+        while fourth[usize::from(next)] >> after & 1 == 1 && from == at + 1 {
+            let trigger = &triggers[usize::from(next)];
+            from = found(at, trigger).map_or(from, |end| end.max(from));
+            next = trigger.next;
         }
     }
+}
+
+/// The next three bytes that some trigger starts with. This loop is where the time goes.
+#[inline(never)]
+fn next_start(text: &[u8], mut at: usize, first: &[u8; 1 << 15]) -> Option<(usize, u8)> {
+    let class = |byte: u8| usize::from(CLASS[usize::from(byte)]);
+    let look_up = |three: [usize; 3]| first[(three[0] << 10 | three[1] << 5 | three[2]) & 0x7fff];
+    let mut before = class(*text.get(at)?) << 5 | class(*text.get(at + 1)?);
+    // Four at a time, with one branch for all.
+    while let Some(&[a, b, c, d]) = text.get(at + 2..at + 6) {
+        let window = before << 20 | class(a) << 15 | class(b) << 10 | class(c) << 5 | class(d);
+        if first[window >> 15 & 0x7fff]
+            | first[window >> 10 & 0x7fff]
+            | first[window >> 5 & 0x7fff]
+            | first[window & 0x7fff]
+            != 0
+        {
+            break;
+        }
+        (before, at) = (window & 0x3ff, at + 4);
+    }
+    text[at..]
+        .array_windows()
+        .map(|three| look_up(three.map(class)))
+        .enumerate()
+        .find(|(_, number)| *number != 0)
+        .map(|(offset, number)| (at + offset, number))
 }

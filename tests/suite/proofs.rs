@@ -48,7 +48,7 @@ fn a_proof_checks_without_the_ledger_and_no_change_to_it_does() {
     scratch.callseal(&["key", "rotate"]).exits(0);
     let proof = scratch.callseal(&["prove", "--seq", "4"]).exits(0).out;
     scratch.callseal(&["prove", "--seq", "99"]).exits(2).says("no entry 99");
-    auditor.write("proof", format!("\u{feff}{}", proof.replace('\n', "\r\n")));
+    auditor.write("proof", format!("\u{feff}{}", proof.replace('\n', "  \r\n")));
     auditor.callseal(&["verify", "proof", "--vkey", &key]).exits(0).says("The proof holds").says("number: 1");
     auditor.callseal(&["verify", "proof", "--vkey", &key, "--anchors", "file"]).exits(2).says("key alone");
     auditor.callseal(&["verify", "proof"]).exits(2).says("--vkey");

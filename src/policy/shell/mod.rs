@@ -5,6 +5,7 @@ mod files;
 mod launch;
 mod options;
 mod parse;
+mod special;
 mod syntax;
 mod walk;
 mod words;
