@@ -46,8 +46,7 @@ impl Checkpoint {
     /// Reads checkpoints that follow each other in a text, however an editor or a mail program saved it.
     pub fn all_in(text: &str) -> Vec<Result<Self, String>> {
         let mut notes: Vec<(String, bool)> = Vec::new();
-        for line in saved_lines(text).filter(|line| !line.is_empty())
-        {
+        for line in saved_lines(text).filter(|line| !line.is_empty()) {
             let is_signature = line.starts_with(DASH);
             // A ledger's name starts afresh, so that a torn checkpoint does not take the next with it.
             if notes.last().is_none_or(|&(_, is_signed)| is_signed && !is_signature) || line.starts_with("callseal/") {

@@ -101,7 +101,9 @@ impl Proof {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        let text: String = super::checkpoint::saved_lines(text.trim_start_matches('\u{feff}').trim_start()).flat_map(|line| [line, "\n"]).collect();
+        let text: String = super::checkpoint::saved_lines(text.trim_start_matches('\u{feff}').trim_start())
+            .flat_map(|line| [line, "\n"])
+            .collect();
         let (head, notes) = text.split_once("\n\n")?;
         let mut lines = head.lines();
         let (header, extra) = (lines.next()?, BASE64.decode(lines.next()?.strip_prefix("extra ")?).ok()?);

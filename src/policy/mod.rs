@@ -83,7 +83,12 @@ impl Policy {
         let text = toml_file::read(path)?;
         if text.trim().is_empty() {
             // A failed copy or a full disk leaves this, and it must not switch the rules off.
-            return Err(toml_file::fault(&text, path, None, "it is empty; add rules, or write `default = \"allow\"` if you mean none".into()));
+            return Err(toml_file::fault(
+                &text,
+                path,
+                None,
+                "it is empty; add rules, or write `default = \"allow\"` if you mean none".into(),
+            ));
         }
         let mut policy = Self::compile(&text, path)?;
         let file = Place::exactly(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));

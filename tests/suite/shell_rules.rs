@@ -171,8 +171,8 @@ fn callseals_own_files_are_guarded_unless_switched_off_by_name() {
         &table.replace('!', ""),
     );
     scratch.write("mine.toml", "\n");
- scratch.callseal(&["policy", "check", "mine.toml"]).exits(2).says("it is empty");
- scratch.write("mine.toml", "default = 'allow'");
+    scratch.callseal(&["policy", "check", "mine.toml"]).exits(2).says("it is empty");
+    scratch.write("mine.toml", "default = 'allow'");
     scratch
         .callseal(&["policy", "explain", "--policy", "mine.toml", "--shell", "echo >mine.toml"])
         .exits(1)
