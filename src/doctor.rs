@@ -107,6 +107,9 @@ fn key(probe: &Probe, home: &Home) -> Check {
 
 fn ledger(probe: &Probe) -> Check {
     let state = format!("{} ends at entry {}", probe.snapshot.dir.display(), probe.end.tip.seq);
+    if let Err(closed) = probe.end.context.refuse_if_closed() {
+        return check("ledger", Level::Warn, format!("{state}; {closed}"));
+    }
     match probe.end.torn_at {
         Some(_) => check("ledger", Level::Warn, format!("{state} and a torn write, which the next call sets aside")),
         None => {

@@ -35,7 +35,11 @@ impl Recorder {
     pub fn health(&self) -> Health {
         let last_failure = self.core.watch.last_failure.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let recent = last_failure.filter(|(when, _)| when.elapsed() < FAILURE_COUNTS_FOR).map(|(_, error)| error);
-        let problem = ledger::probe(self.dir(), &self.core.home).err().or(recent).map(|error| error.to_string());
+        let problem = ledger::probe(self.dir(), &self.core.home)
+            .and_then(|probe| probe.end.context.refuse_if_closed())
+            .err()
+            .or(recent)
+            .map(|error| error.to_string());
         let (dropped_spans, exporter_problem) = self.core.watch.telemetry.trouble();
         let anchor_problem = self.core.watch.anchor_problem.lock().unwrap_or_else(PoisonError::into_inner).clone();
         Health {

@@ -185,6 +185,8 @@ fn after_the_close_no_call_starts_and_the_rest_is_shown_as_later() {
     scratch.callseal(&["close"]).exits(2).says("was closed at entry 7");
     assert!(matches!(stale.begin(&call, &Policy::default()), Err(CallError::NotRecorded(Error::Closed(7)))));
     open.finish(Ending::success(&json!(1).into())).unwrap();
+    assert!(!other.health().ok);
+    scratch.callseal(&["doctor"]).says("was closed");
     scratch.callseal(&["note", "second thoughts, token=Zq8vK2mX9"]).exits(0);
     scratch.callseal(&["log"]).says("(note, after the close) second thoughts, token=[REDACTED:");
 

@@ -21,7 +21,9 @@ fn before_and_after_a_batch() -> (Scratch, Vec<u8>, Vec<u8>) {
     // While the lock is held, the first call waits for it and the others gather behind.
     let lock = fs::File::open(scratch.path("ledger")).unwrap();
     lock.lock().unwrap();
-    let (head, waiting): (_, Vec<_>) = (fs::read(scratch.head_file()).unwrap(), (0..5).map(|_| begin()).collect());
+    let (head, mut waiting) = (fs::read(scratch.head_file()).unwrap(), vec![begin()]);
+    std::thread::sleep(Duration::from_millis(100));
+    waiting.extend((0..4).map(|_| begin()));
     lock.unlock().unwrap();
     recorder.drain();
     std::mem::forget(waiting);
