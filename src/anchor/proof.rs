@@ -106,7 +106,7 @@ impl Proof {
             .collect();
         let (head, notes) = text.split_once("\n\n")?;
         let mut lines = head.lines();
-        let (header, extra) = (lines.next()?, BASE64.decode(lines.next()?.strip_prefix("extra ")?).ok()?);
+        let (header, extra) = (lines.next()?, BASE64.decode(lines.next()?.strip_prefix("extra")?.trim_start()).ok()?);
         let mut rotations: Vec<_> = extra.split_inclusive(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect();
         let mut checkpoints = Checkpoint::all_in(notes).into_iter().collect::<Result<Vec<_>, _>>().ok()?;
         let checkpoint = checkpoints.pop()?;
