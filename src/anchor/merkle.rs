@@ -90,10 +90,14 @@ pub(crate) fn is_included(leaf: Hash, index: u64, size: u64, proof: &[Hash], roo
 }
 
 pub(crate) fn is_consistent((old, old_root): (u64, Hash), (size, root): (u64, Hash), proof: &[Hash]) -> bool {
-    if old == 0 || old > size || consistency_path(old, size).len() != proof.len() {
+    if old == 0 || old > size {
         return false;
     }
-    let mut steps = consistency_path(old, size).into_iter().zip(proof).peekable();
+    let path = consistency_path(old, size);
+    if path.len() != proof.len() {
+        return false;
+    }
+    let mut steps = path.into_iter().zip(proof).peekable();
     let shared = steps.next_if(|(subtree, _)| subtree.end == old).map_or(old_root, |(_, hash)| *hash);
     let join = |(before, after): (Hash, Hash), (beside, hash): (Range<u64>, &Hash)| {
         if beside.start >= old { (before, node(&after, hash)) } else { (node(hash, &before), node(hash, &after)) }

@@ -21,7 +21,7 @@ pub(crate) use head::{Head, HeadStatus, Heads};
 pub(crate) use probe::*;
 pub(crate) use queue::{Job, Queue};
 pub(crate) use recovery::BadRun;
-pub(crate) use segments::{ANCHORS, Position, Snapshot};
+pub(crate) use segments::{ANCHORS, Position, REGISTRATIONS, Snapshot};
 pub(crate) use start::Opening;
 pub use start::{Case, Started};
 pub(crate) use writer::Writer;

@@ -13,6 +13,9 @@ use crate::{Home, paths};
 pub(super) const ACTIVE: &str = "ledger.jsonl";
 /// The subfolder of checkpoints and receipts.
 pub(crate) const ANCHORS: &str = "anchors";
+/// Grows with each registration, so that a running recorder learns of it before its next call.
+/// It is also the lock that keeps two registrations from taking one id.
+pub(crate) const REGISTRATIONS: &str = ".evidence";
 
 pub(super) fn closed_name(number: u32) -> String {
     format!("ledger.{number:06}.jsonl")

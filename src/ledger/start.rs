@@ -9,7 +9,7 @@ use serde::Serialize;
 use smol_str::{SmolStr, format_smolstr};
 use uuid::Uuid;
 
-use super::segments::{ACTIVE, ANCHORS, is_segment};
+use super::segments::{ACTIVE, ANCHORS, REGISTRATIONS, is_segment};
 use super::{Context, HeadStatus, Heads, Snapshot, Tip};
 use crate::entry::{Draft, EventType, Hash, Mode, Predecessor, Prefix, Timestamp};
 use crate::error::{During, Error};
@@ -186,7 +186,9 @@ pub(super) fn set_aside(
 ) -> Result<Predecessor, Error> {
     let files: Vec<_> = names(dir)?
         .into_iter()
-        .filter(|name| is_segment(name) || name.starts_with("torn.") || [ANCHORS, ".evidence"].contains(&name.as_str()))
+        .filter(|name| {
+            is_segment(name) || name.starts_with("torn.") || [ANCHORS, REGISTRATIONS].contains(&name.as_str())
+        })
         .collect();
     let name = format!("{SET_ASIDE}{}", Timestamp::now().0.format("%Y%m%dT%H%M%S%.6fZ"));
     let aside = dir.join(&name);

@@ -9,15 +9,11 @@ use super::{Core, Recorder};
 use crate::case::{Evidence, Item, Note, Observation, Registration, digest, fingerprint};
 use crate::entry::{Draft, EventType, EvidenceCheck, EvidenceState};
 use crate::error::During;
-use crate::ledger::{Context, Job, Tip};
+use crate::ledger::{Context, Job, REGISTRATIONS, Tip};
 use crate::limits::MAX_DETAIL;
 use crate::read::Reader;
 use crate::redact::Redaction;
 use crate::{Error, Json, ToolCall, disk, machine, paths};
-
-/// Grows with each registration, so that a running recorder learns of it before its next call.
-/// It is also the lock that keeps two registrations from taking one id.
-const REGISTRATIONS: &str = ".evidence";
 
 /// The items, and what they were read at.
 pub(super) type Exhibits = ((Option<u64>, u64), Arc<[Item]>);
@@ -49,7 +45,7 @@ impl Recorder {
             .open(&counter_path)
             .and_then(|file| file.lock().map(|()| file))
             .during("open", &counter_path)?;
-        let items = Reader::open(&core.dir, &core.home)?.evidence()?;
+        let items = core.read_evidence()?;
         let is_taken = |id: &str| items.iter().any(|item| item.id == id);
         let id = evidence.id.unwrap_or_else(|| {
             (1..).map(|number| format!("E{number}")).find(|id| !is_taken(id)).expect("the numbers do not end")
@@ -83,18 +79,17 @@ impl Recorder {
 
     /// Hashes every item again, records what was found, and returns the items as they now stand.
     pub fn check_evidence(&self, mut progress: impl FnMut(u64, u64)) -> Result<Vec<Item>, Error> {
-        let read = || Reader::open(&self.core.dir, &self.core.home)?.evidence();
-        for item in read()? {
+        for item in self.core.read_evidence()? {
             let (state, seen) = item.examine(&mut progress);
             self.commit(self.core.draft_evidence(&item, state, seen, None))?;
         }
-        read()
+        self.core.read_evidence()
     }
 
     /// Records a note or a transfer of custody. A closed case still takes these, and shows them as later.
     pub fn note(&self, note: &Note) -> Result<Tip, Error> {
         if let Some(id) = &note.item
-            && Reader::open(&self.core.dir, &self.core.home)?.evidence()?.iter().all(|item| item.id != *id)
+            && self.core.read_evidence()?.iter().all(|item| item.id != *id)
         {
             return Err(Error::Usage(format!("no evidence has the id `{id}`; see `callseal evidence list`")));
         }
@@ -143,6 +138,10 @@ impl Core {
         }
     }
 
+    fn read_evidence(&self) -> Result<Vec<Item>, Error> {
+        Reader::open(&self.dir, &self.home)?.evidence()
+    }
+
     /// The registered items, read again only when an entry about evidence has been added.
     fn exhibits(&self, context: &Context) -> Result<Arc<[Item]>, Error> {
         if context.latest.evidence.is_none() && !context.case.is_named() {
@@ -152,7 +151,7 @@ impl Core {
             (context.latest.evidence, self.dir.join(REGISTRATIONS).metadata().map_or(0, |counter| counter.len()));
         let mut exhibits = self.exhibits.lock().unwrap_or_else(PoisonError::into_inner);
         if exhibits.0 != stamp {
-            *exhibits = (stamp, Reader::open(&self.dir, &self.home)?.evidence()?.into());
+            *exhibits = (stamp, self.read_evidence()?.into());
             self.scene.set_evidence(&exhibits.1);
         }
         Ok(exhibits.1.clone())
