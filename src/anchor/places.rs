@@ -12,7 +12,6 @@ pub struct Places {
     pub(crate) quorum: Option<usize>,
     /// Places from the settings under examination prove nothing.
     pub(crate) from_settings: bool,
-    pub(crate) witnesses: usize,
 }
 
 impl Places {
@@ -25,7 +24,6 @@ impl Places {
                 Error::Usage(format!("the anchor place `{}` {problem}", crate::text::shown_url(place)))
             })?;
             if parsed.sinks.iter().all(|other| other.name() != sink.name()) {
-                parsed.witnesses += usize::from(place.starts_with("witness+"));
                 parsed.sinks.push(sink);
             }
         }
@@ -49,7 +47,12 @@ impl Places {
     }
 
     pub(crate) fn witnesses_needed(&self) -> usize {
-        self.quorum.unwrap_or(self.witnesses).max(1)
+        self.quorum.unwrap_or_else(|| self.sinks.iter().filter(|sink| Self::is_witness(&sink.name())).count()).max(1)
+    }
+
+    /// Takes a sink's own name, which has one spelling however the place was typed.
+    pub(crate) fn is_witness(name: &str) -> bool {
+        name.starts_with("witness+")
     }
 }
 

@@ -89,7 +89,7 @@ impl Fetched {
             } {
                 Ok(found) => shown.extend(found),
                 Err(cause) => {
-                    let kind = if place.starts_with("witness+") { Kind::WitnessDown } else { Kind::AnchorMissing };
+                    let kind = if Places::is_witness(&place) { Kind::WitnessDown } else { Kind::AnchorMissing };
                     fetched.problems.push((kind, format!("{place} could not be read: {cause}")));
                     continue;
                 }
@@ -114,7 +114,7 @@ impl Fetched {
             }
         }
         match held.iter().map(|anchor| anchor.checkpoint.size).max() {
-            _ if place.starts_with("witness+")
+            _ if Places::is_witness(&place)
                 && !held.iter().any(|anchor| anchor.is_live)
                 && !(self.from_settings && published == 0) =>
             {

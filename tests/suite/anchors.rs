@@ -143,6 +143,11 @@ fn witnesses_prove_only_as_a_quorum_that_the_reader_named() {
     assert_eq!(verdicts(&scratch.verdict().1), "ccccc", "settings prove nothing");
     second.stop();
     assert_eq!(verdicts(&with(&scratch, &[&first, &second], &["verify", "--json"]).exits(2).json()), "ccccc");
+    for scheme in ["WITNESS+", "Witness+"] {
+        let respelt = second.address.replacen("witness+", scheme, 1);
+        let report = with(&scratch, &[&first], &["verify", "--json", "--anchors", &respelt]).exits(2).json();
+        assert_eq!(verdicts(&report), "ccccc", "{scheme} counts toward the quorum");
+    }
     with(&scratch, &[&first, &second], &["verify", "--quorum", "1", "--require", "complete"])
         .exits(0)
         .says("witness_down");
