@@ -43,6 +43,8 @@ pub struct ToolCall {
     pub(crate) cwd: Option<PathBuf>,
     pub(crate) trace_id: Option<TraceId>,
     pub(crate) parent: Option<TraceParent>,
+    /// A front end's own ruling, which takes the place of the policy's.
+    pub(crate) ruling: Option<Box<crate::policy::Ruling>>,
 }
 
 impl ToolCall {
@@ -64,6 +66,7 @@ impl ToolCall {
             cwd: None,
             trace_id: None,
             parent: None,
+            ruling: None,
         }
     }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::entry::{Line, Mode, Timestamp};
+use crate::hook::{Host, Installed};
 use crate::key::protection;
 use crate::ledger::{self, Position, Probe, Snapshot};
 use crate::text::{count, size};
@@ -40,7 +41,7 @@ fn check(name: &'static str, level: Level, message: impl ToString) -> Check {
     Check { name, level, message: message.to_string() }
 }
 
-/// Checks the key, the ledger in `dir`, its known head, the policy, the exporter, any anchors and the disk.
+/// Checks the key, the ledger in `dir`, its known head, the policy, the exporter, any anchors and hooks, and the disk.
 pub fn examine(dir: &Path, policy: Option<&Path>, home: &Home) -> Vec<Check> {
     let probe = ledger::probe(dir, home);
     let mut checks = match &probe {
@@ -74,6 +75,7 @@ pub fn examine(dir: &Path, policy: Option<&Path>, home: &Home) -> Vec<Check> {
         crate::read::Reader::open(dir, home).ok().map(|reader| reader.case().map_or(Mode::Airgap, |case| case.mode));
     checks.push(exporter(mode, home));
     checks.extend(anchors(dir, home).unwrap_or_else(|error| vec![check("anchors", Level::Warn, error)]));
+    checks.extend(hooks(home));
     checks.extend(disk(dir, probe.ok().map(|probe| probe.snapshot)));
     checks
 }
@@ -187,6 +189,29 @@ fn anchors(dir: &Path, home: &Home) -> Result<Vec<Check>, Error> {
         }));
     }
     Ok(checks)
+}
+
+/// One check for each agent's settings file that starts callseal.
+fn hooks(home: &Home) -> Vec<Check> {
+    let judge = |installed: Installed| {
+        let place = format!("{} in {}", installed.host, installed.file.display());
+        let again = installed.scope.command("install", installed.host);
+        let (level, state) = match installed.last_recorded(home) {
+            _ if !installed.program().is_file() => {
+                (Level::Fail, format!("{} is gone; run `callseal {again}`", installed.program().display()))
+            }
+            _ if !installed.is_whole => {
+                (Level::Warn, format!("some of its events are missing or switched off; run `callseal {again}`"))
+            }
+            Ok(Some(time)) => (Level::Ok, format!("last recorded {time}")),
+            Ok(None) | Err(Error::NoLedger(_)) => {
+                (Level::Warn, format!("nothing recorded yet. {}", installed.host.next_step()))
+            }
+            Err(error) => (Level::Fail, error.to_string()),
+        };
+        check("hooks", level, format!("{place}: {state}"))
+    };
+    Host::ALL.into_iter().flat_map(Installed::find).map(judge).collect()
 }
 
 fn disk(dir: &Path, snapshot: Option<Snapshot>) -> Option<Check> {

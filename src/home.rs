@@ -45,12 +45,12 @@ impl Home {
     /// The other `CALLSEAL_*` variables beat its settings, and `OTEL_*` or Langfuse's keys name a
     /// collector. With no `HOME` either, there are no stored keys and no known heads.
     pub fn from_env() -> Result<Self, Error> {
-        Self::load(None, &[], Tpm::best())
+        Self::load(None, true, &[], Tpm::best())
     }
 
     /// The home in `dir`, whatever the environment says.
     pub fn at(dir: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::load(Some(dir.as_ref()), &[], Tpm::best())
+        Self::load(Some(dir.as_ref()), false, &[], Tpm::best())
     }
 
     /// [`Home::at`] `dir` or else [`Home::from_env`], for a short-lived program.
@@ -58,7 +58,18 @@ impl Home {
     /// It reaches the TPM through `callseal-tpm`, so the program need not load the TPM libraries.
     /// Any `key_files` take the place of those that the environment or settings name.
     pub fn for_command(dir: Option<&Path>, key_files: &[PathBuf]) -> Result<Self, Error> {
-        Self::load(dir, key_files, Tpm::default())
+        Self::load(dir, dir.is_none(), key_files, Tpm::default())
+    }
+
+    /// [`Home::for_command`] that obeys the environment, with `dir` in the place of `CALLSEAL_HOME`.
+    pub fn for_flags(dir: Option<&Path>, key_files: &[PathBuf]) -> Result<Self, Error> {
+        Self::load(dir, true, key_files, Tpm::default())
+    }
+
+    /// Lets the kernel keep what a TPM or gpg unlocks, for a program that starts once per call. Linux only.
+    pub fn with_key_cache(mut self) -> Self {
+        self.keys.kept_unlocked = self.settings.key.hook_cache_seconds.unwrap_or(3600);
+        self
     }
 
     /// Gives new ledgers a key of `provider`, not the best available.
@@ -111,8 +122,13 @@ impl Home {
 
     /// The policy file to use when none is named: the one in the settings, or `policy.toml` beside them.
     pub fn default_policy(&self) -> Option<PathBuf> {
-        let beside = || Some(self.config.as_ref()?.join("policy.toml")).filter(|path| path.symlink_metadata().is_ok());
+        let beside = || self.usual_policy().filter(|path| path.symlink_metadata().is_ok());
         self.settings.policy.clone().or_else(beside)
+    }
+
+    /// Where a policy is found with no setting, whether or not one is there.
+    pub fn usual_policy(&self) -> Option<PathBuf> {
+        Some(self.config.as_ref()?.join("policy.toml"))
     }
 
     /// What counts as a secret here: the built-in shapes, the settings' additions, and this process's variables.
@@ -150,7 +166,7 @@ impl Home {
         Some(self.endpoint.clone()?.map(with_settings))
     }
 
-    fn load(dir: Option<&Path>, key_files: &[PathBuf], tpm: Tpm) -> Result<Self, Error> {
+    fn load(dir: Option<&Path>, obeys_env: bool, key_files: &[PathBuf], tpm: Tpm) -> Result<Self, Error> {
         let folders = match dir.map(Path::to_owned).or_else(|| path_variable("CALLSEAL_HOME")) {
             Some(dir) => [Some(dir.clone()), Some(dir)],
             None => [usual_folder("XDG_DATA_HOME", ".local/share"), usual_folder("XDG_CONFIG_HOME", ".config")],
@@ -162,7 +178,7 @@ impl Home {
             home.settings = Settings::load(&config.join("settings.toml"))?;
         }
         let mut named_keys = Vec::from_iter(home.settings.key.file.clone());
-        if dir.is_none() {
+        if obeys_env {
             home.settings.apply_env()?;
             home.parent = TraceParent::from_env();
             home.places = variable("CALLSEAL_ANCHORS").map(|list| Places::parse(list.split([',', '\n'])));

@@ -24,6 +24,8 @@ pub mod doctor;
 pub mod entry;
 mod error;
 mod home;
+#[cfg(feature = "cli")]
+pub mod hook;
 #[cfg(any(feature = "otel", feature = "sinks"))]
 mod http;
 mod json;
@@ -33,6 +35,8 @@ pub mod layer;
 mod ledger;
 pub mod limits;
 mod machine;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 mod output;
 mod paths;
 pub mod policy;
@@ -42,6 +46,8 @@ mod recorder;
 mod redact;
 #[cfg(feature = "cli")]
 pub mod run;
+#[cfg(feature = "mcp")]
+mod serve;
 mod settings;
 pub mod text;
 mod toml_file;

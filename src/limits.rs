@@ -23,3 +23,9 @@ pub const MAX_SHELL_NESTING: usize = 40;
 
 /// The most work that one ruling takes: about this many bytes of command, or 60,000 paths. Past it, the call is denied.
 pub const MAX_RULING_WORK: usize = MAX_CONTENT + (8 << 20);
+
+/// The most bytes of one MCP message or hook event.
+pub const MAX_MESSAGE: usize = 256 << 20;
+
+/// The most requests that one MCP client may have waiting for their replies.
+pub const MAX_IN_FLIGHT: usize = 10_000;

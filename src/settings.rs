@@ -29,6 +29,7 @@ pub(crate) struct KeySettings {
     #[serde(deserialize_with = "toml_file::word")]
     pub provider: Option<Provider>,
     pub require_tpm: bool,
+    pub hook_cache_seconds: Option<u32>,
     pub gpg_recipient: Option<String>,
     pub gpg_passphrase_file: Option<PathBuf>,
 }

@@ -1,5 +1,6 @@
 //! `cargo bench`: callseal beside the raw disk, in one run. Name sections to run only those.
 
+mod agents;
 mod anchors;
 mod calls;
 mod extras;
@@ -17,11 +18,14 @@ fn main() {
         [mode, dir, provider] if mode == extras::PROVIDER_IN_CHILD => {
             return extras::provider_in_child(dir.as_ref(), provider);
         }
+        [mode] if mode == agents::SERVER_IN_CHILD => return agents::server_in_child(),
         _ => {}
     }
     let sections: &[(&str, fn())] = &[
         ("calls", calls::run),
         ("scale", scale::run),
+        ("hook", agents::hook),
+        ("proxy", agents::proxy),
         ("redaction", rules::redaction),
         ("policy", rules::policy),
         ("anchors", anchors::run),

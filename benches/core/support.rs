@@ -11,6 +11,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use tower::{ServiceBuilder, ServiceExt};
 
+pub const BINARY: &str = env!("CARGO_BIN_EXE_callseal");
 const SOURCE: &str = include_str!("../../src/ledger/writer.rs");
 
 /// Under `target`, because `/tmp` may be memory, where a sync costs nothing.
@@ -85,10 +86,36 @@ pub fn on_tasks(recorder: &Recorder, callers: usize, each: usize) -> f64 {
 /// Takes turns measuring both, and returns the medians of the first, the second, and their ratio.
 pub fn beside(rounds: usize, mut ours: impl FnMut() -> f64, mut reference: impl FnMut() -> f64) -> [f64; 3] {
     let pairs: Vec<_> = (0..rounds).map(|_| (ours(), reference())).collect();
-    let median = |pick: fn(&(f64, f64)) -> f64| {
-        let mut values: Vec<_> = pairs.iter().map(pick).collect();
-        values.sort_by(f64::total_cmp);
-        values[values.len() / 2]
-    };
-    [median(|pair| pair.0), median(|pair| pair.1), median(|pair| pair.0 / pair.1)]
+    [
+        median(pairs.iter().map(|pair| pair.0)),
+        median(pairs.iter().map(|pair| pair.1)),
+        median(pairs.iter().map(|pair| pair.0 / pair.1)),
+    ]
+}
+
+pub fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// `program`, with its home and ledger in `dir`.
+pub fn command(dir: &Path, program: impl AsRef<std::ffi::OsStr>) -> std::process::Command {
+    let mut command = std::process::Command::new(program);
+    command
+        .env_clear()
+        .env("HOME", dir)
+        .env("CALLSEAL_HOME", dir.join("home"))
+        .env("CALLSEAL_LEDGER", dir.join("ledger"));
+    command.env("CALLSEAL_KEY_PROVIDER", "software").current_dir(dir);
+    command
+}
+
+/// One of the programs that `scripts/bench` installs.
+pub fn peer(name: &str) -> Option<String> {
+    let path = format!("{}/target/interop/peers/bin/{name}", env!("CARGO_MANIFEST_DIR"));
+    Path::new(&path).exists().then_some(path).or_else(|| {
+        println!("{name} is not measured: scripts/bench installs it");
+        None
+    })
 }

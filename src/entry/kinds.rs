@@ -20,12 +20,12 @@ words! {
         Policy = "policy",
         /// The next entry is sealed with a new key.
         KeyRotation = "key_rotation",
- /// An examiner's note, or a transfer of custody.
- Note = "note",
- /// Evidence was registered, or looked at.
- Evidence = "evidence",
- /// No new call starts after this.
- CaseClose = "case_close",
+        /// An examiner's note, or a transfer of custody.
+        Note = "note",
+        /// Evidence was registered, or looked at.
+        Evidence = "evidence",
+        /// No new call starts after this.
+        CaseClose = "case_close",
     }
 }
 
@@ -53,8 +53,8 @@ words! {
         /// The call runs.
         Allow = "allow",
         /// The call runs if its approver says so.
- Ask = "ask",
- /// The call does not run.
+        Ask = "ask",
+        /// The call does not run.
         Deny = "deny",
     }
 }
@@ -82,6 +82,8 @@ words! {
         Refused = "refused",
         /// There was no approver, or the wait ended first.
         Unanswered = "unanswered",
+        /// The agent's host was told to ask its user. A result shows that the answer was yes.
+        LeftToHost = "left_to_host",
     }
 }
 
@@ -148,8 +150,8 @@ words! {
     /// What was seen of the evidence around a call.
     EvidenceCheck {
         /// Names, sizes, inodes and times were as expected. Content was not looked at.
- Metadata = "metadata",
- /// Some item had changed or was missing, then or earlier.
- InDoubt = "in_doubt",
+        Metadata = "metadata",
+        /// Some item had changed or was missing, then or earlier.
+        InDoubt = "in_doubt",
     }
 }

@@ -63,6 +63,9 @@ pub struct Prefix {
     /// Whether a command in the call could not be followed to the end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unread: Option<Unread>,
+    /// Whether the call was recorded only after it ran, so that no rule saw it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub late: bool,
     /// How the call ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,

@@ -1,6 +1,8 @@
 //! JSON kept as text, so that numbers, repeated members and odd escapes survive recording.
 
 mod escape;
+#[cfg(feature = "mcp")]
+mod members;
 mod node;
 mod outline;
 
@@ -13,6 +15,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 pub(crate) use escape::{RawOffsets, push_json, unescape};
+#[cfg(feature = "mcp")]
+pub(crate) use members::Members;
 pub(crate) use node::{Node, Str};
 
 use crate::Error;

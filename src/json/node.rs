@@ -40,6 +40,24 @@ impl<'a> Node<'a> {
         Parser { text, at: 0 }.value(MAX_NESTING)
     }
 
+    /// Why two readers could take this for different values, if they could.
+    #[cfg(feature = "mcp")]
+    pub fn ambiguity(&self) -> Option<&'static str> {
+        match self {
+            Self::Object(members) => {
+                let mut names: Vec<_> = members.iter().map(|(name, _)| name.text()).collect();
+                names.sort_unstable();
+                let is_repeated = names.windows(2).any(|pair| pair[0] == pair[1]);
+                is_repeated
+                    .then_some("an object repeats a member's name")
+                    .or_else(|| members.iter().find_map(|(_, value)| value.ambiguity()))
+            }
+            Self::Array(items) => items.iter().find_map(Self::ambiguity),
+            Self::TooDeep => Some("it nests too deep to be read"),
+            Self::String(_) | Self::Scalar(_) => None,
+        }
+    }
+
     /// A string's text, or a scalar as it is written.
     pub fn text(&self) -> Option<Cow<'a, str>> {
         match self {

@@ -18,14 +18,22 @@ pub(crate) struct LedgerKey {
 
 impl LedgerKey {
     pub fn derive(provider: &dyn KeyProvider, ledger_id: Uuid) -> Result<Self, KeyError> {
-        let secret = MacKey::new(&*provider.hmac(format!("callseal/1 ledger\n{ledger_id}").as_bytes())?);
-        Ok(Self {
+        Ok(Self::from_secret(&*Self::secret(provider, ledger_id)?, provider.kind()))
+    }
+
+    pub(super) fn secret(provider: &dyn KeyProvider, ledger_id: Uuid) -> Result<Zeroizing<[u8; 32]>, KeyError> {
+        provider.hmac(format!("callseal/1 ledger\n{ledger_id}").as_bytes())
+    }
+
+    pub(super) fn from_secret(secret: &[u8; 32], provider: &str) -> Self {
+        let secret = MacKey::new(secret);
+        Self {
             id: Hex(*subkey(&secret, "key id")).part(0),
-            provider: provider.kind().into(),
+            provider: provider.into(),
             mac: MacKey::new(&*subkey(&secret, "mac key")),
             fingerprint: MacKey::new(&*subkey(&secret, "fingerprint key")),
             secret,
-        })
+        }
     }
 
     /// Lets a key holder recognise a secret, and nobody else test a guess.

@@ -1,6 +1,8 @@
 //! Root keys, the providers that guard them, and the keys that each ledger derives from one.
 
 mod gpg;
+#[cfg(target_os = "linux")]
+mod kernel;
 mod ledger_key;
 mod public;
 mod ring;

@@ -20,6 +20,8 @@ type Answers = Arc<Mutex<Vec<((Uuid, KeyId), Found)>>>;
 #[derive(Clone, Default)]
 pub(crate) struct Keyring {
     pub settings: KeySettings,
+    /// For how many seconds after its last use the kernel keeps what a TPM or gpg has unlocked.
+    pub kept_unlocked: u32,
     supplied: Vec<Arc<dyn KeyProvider>>,
     folder: Option<PathBuf>,
     tpm: Tpm,
@@ -82,11 +84,21 @@ impl Keyring {
             }
         }
         let (provider, path) = self.stored(key_id).ok_or(failure)?;
-        let key = match provider {
-            Provider::Software => LedgerKey::derive(&SoftwareKey::from_file(&path)?, ledger_id)?,
-            Provider::Gpg => LedgerKey::derive(&gpg::open(&self.settings, &path)?, ledger_id)?,
-            Provider::Tpm => LedgerKey::derive(&TpmKey::open(self.tpm, &path)?, ledger_id)?,
+        #[cfg(target_os = "linux")]
+        let cache =
+            super::kernel::Slot::new(ledger_id, key_id, self.kept_unlocked).filter(|_| provider != Provider::Software);
+        #[cfg(target_os = "linux")]
+        if let Some(key) = cache.as_ref().and_then(|cache| cache.key(provider)) {
+            return Ok(key);
+        }
+        let secret = match provider {
+            Provider::Software => LedgerKey::secret(&SoftwareKey::from_file(&path)?, ledger_id)?,
+            Provider::Gpg => LedgerKey::secret(&gpg::open(&self.settings, &path)?, ledger_id)?,
+            Provider::Tpm => LedgerKey::secret(&TpmKey::open(self.tpm, &path)?, ledger_id)?,
         };
+        let key = LedgerKey::from_secret(&secret, provider.as_str());
+        #[cfg(target_os = "linux")]
+        cache.filter(|_| key.id == key_id).inspect(|cache| _ = cache.keep(&secret));
         match provider {
             _ if key.id == key_id => Ok(key),
             Provider::Tpm => Err(KeyError::Wrong {

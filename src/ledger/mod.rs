@@ -21,6 +21,8 @@ pub(crate) use head::{Head, HeadStatus, Heads};
 pub(crate) use probe::*;
 pub(crate) use queue::{Job, Queue};
 pub(crate) use recovery::BadRun;
+#[cfg(feature = "cli")]
+pub(crate) use segments::AWAITED;
 pub(crate) use segments::{ANCHORS, Position, REGISTRATIONS, Snapshot};
 pub(crate) use start::Opening;
 pub use start::{Case, Started};

@@ -7,6 +7,9 @@ use crate::entry::{Line, Prefix};
 impl Snapshot {
     /// Where entry `seq` starts. It assumes rising order, so it may miss an entry among damage.
     pub fn seek(&self, seq: u64) -> Result<Option<Position>, Error> {
+        if let Some(position) = self.seek_near_end(seq)? {
+            return Ok(Some(position));
+        }
         let is_not_past = |from: Position, mid_line: bool| {
             Ok::<_, Error>(self.next_seq(from, mid_line)?.is_some_and(|(_, found)| found <= seq))
         };
@@ -24,6 +27,20 @@ impl Snapshot {
                 return Ok(Some(position));
             }
             (from, mid_line) = (position, true);
+        }
+        Ok(None)
+    }
+
+    /// Most lookups are for one of the last few entries.
+    fn seek_near_end(&self, seq: u64) -> Result<Option<Position>, Error> {
+        const NEAR: u64 = 8;
+        let mut lines = Backward::new(self);
+        for _ in 0..NEAR {
+            match lines.next()?.map(|(position, bytes)| (position, Line::read(bytes))) {
+                Some((position, Ok(line))) if line.prefix.seq == seq => return Ok(Some(position)),
+                Some((_, Ok(line))) if (seq..seq.saturating_add(NEAR)).contains(&line.prefix.seq) => {}
+                _ => break,
+            }
         }
         Ok(None)
     }

@@ -17,6 +17,9 @@ pub(crate) const ANCHORS: &str = "anchors";
 /// It is also the lock that keeps two registrations from taking one id.
 pub(crate) const REGISTRATIONS: &str = ".evidence";
 
+/// The subfolder where a hook leaves word of the calls that a later process will finish.
+pub(crate) const AWAITED: &str = ".awaited";
+
 pub(super) fn closed_name(number: u32) -> String {
     format!("ledger.{number:06}.jsonl")
 }

@@ -187,7 +187,9 @@ pub(super) fn set_aside(
     let files: Vec<_> = names(dir)?
         .into_iter()
         .filter(|name| {
-            is_segment(name) || name.starts_with("torn.") || [ANCHORS, REGISTRATIONS].contains(&name.as_str())
+            is_segment(name)
+                || name.starts_with("torn.")
+                || [ANCHORS, super::segments::AWAITED, REGISTRATIONS].contains(&name.as_str())
         })
         .collect();
     let name = format!("{SET_ASIDE}{}", Timestamp::now().0.format("%Y%m%dT%H%M%S%.6fZ"));

@@ -40,6 +40,12 @@ impl Answer {
         Self { approval: Approval::Refused, by: Some(by.into()) }
     }
 
+    /// The host will ask its user, and tells nobody the answer.
+    #[cfg(feature = "cli")]
+    pub(crate) fn left_to_host() -> Self {
+        Self { approval: Approval::LeftToHost, by: None }
+    }
+
     /// Nobody answered, so the call is denied.
     pub fn unanswered() -> Self {
         Self { approval: Approval::Unanswered, by: None }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::path::PathBuf;
 
+use super::coding_agents::patched_files;
 use super::facts::{Facts, Touch};
 use super::shell::Shell;
 use crate::ToolCall;
@@ -18,12 +19,14 @@ enum Meaning {
     Target,
     Path,
     Address,
+    /// Prose whose URLs the tool fetches.
+    Addresses,
     /// Prose or a file's content, whatever it looks like.
     Text,
     Other,
 }
 
-fn meaning(name: Str<'_>) -> Meaning {
+fn meaning(name: Str<'_>, tool: &str) -> Meaning {
     let name: String = name
         .text()
         .chars()
@@ -35,6 +38,10 @@ fn meaning(name: Str<'_>) -> Meaning {
     let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     let is_path = ends(&["path", "file", "filename", "dir", "directory", "folder"]);
     match name.as_str() {
+        // Gemini CLI's tools use these words in a sense of their own.
+        "dirpath" | "directory" if tool == "run_shell_command" => Meaning::Folder,
+        "include" if tool == "read_many_files" => Meaning::Path,
+        "prompt" if tool == "web_fetch" => Meaning::Addresses,
         "argv" | "script" | "commandline" | "cmdline" | "shell" | "bash" => Meaning::Command,
         _ if ends(&["command", "cmd"]) => Meaning::Command,
         "cwd" | "workdir" | "workingdir" | "workingdirectory" => Meaning::Folder,
@@ -42,7 +49,7 @@ fn meaning(name: Str<'_>) -> Meaning {
         "destination" | "dest" | "dst" | "output" | "out" | "to" => Meaning::Target,
         _ if is_path && starts(&["source", "src", "from", "input"]) => Meaning::Source,
         _ if is_path && starts(&["dest", "dst", "out", "save", "new"]) => Meaning::Target,
-        _ if is_path || name == "glob" => Meaning::Path,
+        _ if is_path || name == "glob" || name == "includepattern" => Meaning::Path,
         _ if ends(&["url", "uri", "host", "hostname", "domain", "endpoint"]) => Meaning::Address,
         _ if ends(&[
             "content",
@@ -65,7 +72,6 @@ fn meaning(name: Str<'_>) -> Meaning {
 
 /// What a tool's name says that it does to its paths.
 fn verb(tool: &str) -> Touch {
-    let tool = tool.rsplit("__").next().unwrap_or(tool);
     let mut spaced = String::new();
     for (previous, character) in " ".chars().chain(tool.chars()).zip(tool.chars()) {
         spaced.extend((previous.is_lowercase() && character.is_uppercase()).then_some(' '));
@@ -86,19 +92,25 @@ fn verb(tool: &str) -> Touch {
     spaced.split(|character: char| !character.is_alphabetic()).find_map(touch).unwrap_or(Touch::READ)
 }
 
-pub(super) fn gather(facts: &mut Facts<'_>, call: &ToolCall, arguments: &Node<'_>) {
-    let is_shell = ["sh", "bash", "shell", "exec", "terminal", "run_command", "run_shell"]
+fn is_shell(tool: &str) -> bool {
+    ["sh", "bash", "shell", "exec", "terminal", "run_command", "run_shell", "run_shell_command"]
         .iter()
-        .any(|name| call.tool.eq_ignore_ascii_case(name));
+        .any(|name| tool.eq_ignore_ascii_case(name))
+}
+
+pub(super) fn gather(facts: &mut Facts<'_>, call: &ToolCall, arguments: &Node<'_>) {
     let folder = LazyCell::new(|| call.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or("/".into()));
     call.makes.iter().for_each(|path| facts.add_path(&path.to_string_lossy(), &folder, Touch::WRITE));
-    let root = if is_shell && !matches!(arguments, Node::Object(_)) { Meaning::Command } else { Meaning::Other };
-    Gather { facts, verb: verb(&call.tool) }.value(arguments, root, &|| folder.clone());
+    let root =
+        if is_shell(&call.tool) && !matches!(arguments, Node::Object(_)) { Meaning::Command } else { Meaning::Other };
+    let verb = verb(super::coding_agents::mcp_tool(call).unwrap_or(&call.tool));
+    Gather { facts, verb, tool: &call.tool }.value(arguments, root, &|| folder.clone());
 }
 
 struct Gather<'a, 's> {
     facts: &'a mut Facts<'s>,
     verb: Touch,
+    tool: &'a str,
 }
 
 impl Gather<'_, '_> {
@@ -120,7 +132,7 @@ impl Gather<'_, '_> {
     }
 
     fn object(&mut self, members: &[(Str<'_>, Node<'_>)], outer: &dyn Fn() -> PathBuf) {
-        let meanings: Vec<_> = members.iter().map(|(name, _)| meaning(*name)).collect();
+        let meanings: Vec<_> = members.iter().map(|(name, _)| meaning(*name, self.tool)).collect();
         let named_folders = members
             .iter()
             .zip(&meanings)
@@ -153,8 +165,20 @@ impl Gather<'_, '_> {
 
     fn string(&mut self, raw: Str<'_>, meaning: Meaning, folder: &dyn Fn() -> PathBuf) {
         const LONGEST_PATH: usize = 6 * 4096;
-        if raw.0.starts_with("*** Begin Patch") {
-            return self.patch(&raw.text(), folder);
+        if raw.0.starts_with("*** Begin Patch") || self.tool == "apply_patch" {
+            let (patch, folder) = (raw.text(), folder());
+            patched_files(&patch).for_each(|path| self.facts.add_path(path, &folder, Touch::WRITE));
+            // A shell would run whatever follows the patch.
+            if self.tool == "apply_patch" || meaning != Meaning::Command || !is_shell(self.tool) {
+                return;
+            }
+        }
+        if meaning == Meaning::Addresses {
+            let prose = raw.text();
+            return prose
+                .split_whitespace()
+                .filter(|word| word.contains("://"))
+                .for_each(|url| self.facts.add_address(url));
         }
         if meaning == Meaning::Command {
             return Shell::new(self.facts, folder()).read_text(&raw.text());
@@ -181,11 +205,6 @@ impl Gather<'_, '_> {
             };
             self.facts.add_path(&self.untilded(file_url.as_deref().unwrap_or(text)), &folder(), touch);
         }
-    }
-
-    fn patch(&mut self, patch: &str, folder: &dyn Fn() -> PathBuf) {
-        let named = patch.lines().filter_map(|line| line.trim().strip_prefix("*** ")?.split_once(": "));
-        named.for_each(|(_, path)| self.facts.add_path(path, &folder(), Touch::WRITE));
     }
 
     fn untilded(&self, path: &str) -> String {

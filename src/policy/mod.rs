@@ -2,6 +2,7 @@
 
 mod approval;
 mod argument;
+mod coding_agents;
 mod facts;
 mod gather;
 mod pattern;
@@ -62,7 +63,7 @@ pub struct Policy {
 }
 
 /// The preset that `path` is the name of.
-pub(crate) fn preset(path: &Path) -> Option<&'static str> {
+pub fn preset(path: &Path) -> Option<&'static str> {
     PRESETS.iter().map(|(name, _)| *name).find(|name| path.as_os_str() == *name)
 }
 
@@ -95,6 +96,15 @@ impl Policy {
         policy.own_guard =
             Some(scene::guard("protect-policy", scene::on(PathTest { writes: vec![file], ..PathTest::default() })));
         Ok(policy)
+    }
+
+    /// Writes a first policy to `path`: the `coding` preset, for the user to add to.
+    pub fn start(path: &Path) -> Result<(), Error> {
+        crate::disk::create_dirs(&path.with_file_name(""))?;
+        crate::disk::replace(
+            path,
+            b"# Add [[rule]] tables below, and check them with `callseal policy check`.\nextends = [\"coding\"]\n",
+        )
     }
 
     /// Reads a policy from TOML text.

@@ -4,6 +4,7 @@
 //! through applies only if all of them do, so that nothing rides along on what is allowed.
 
 use super::argument::ArgumentTest;
+use super::coding_agents::OtherNames;
 use super::facts::{Access, Facts, Invocation};
 use super::pattern::{Place, Reach, Wildcard};
 use super::shell::{UNKNOWN, is_spelling_of};
@@ -55,6 +56,7 @@ pub(super) struct PathTest {
 /// A call as rules see it. Names are in lower case.
 pub(super) struct Subject<'a> {
     pub tool: &'a str,
+    pub other_names: OtherNames,
     pub agent: &'a str,
     pub arguments: &'a Node<'a>,
     pub facts: &'a Facts<'a>,
@@ -67,7 +69,7 @@ fn any_or_none(patterns: &[Wildcard], text: &str) -> bool {
 impl Conditions {
     /// The conditions that are about the call as a whole.
     pub fn fit_call(&self, call: &Subject<'_>, to_allow: bool) -> bool {
-        any_or_none(&self.tool, call.tool)
+        (any_or_none(&self.tool, call.tool) || call.other_names.all(to_allow).any(|name| any_or_none(&self.tool, name)))
             && any_or_none(&self.agent, call.agent)
             && (self.mode.is_empty() || self.mode.contains(&call.facts.scene.mode))
             && self.arguments.iter().all(|test| test.holds(call.arguments, to_allow))

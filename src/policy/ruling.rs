@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::coding_agents::OtherNames;
 use super::facts::Facts;
 use super::gather::gather;
 use super::rule::{Rule, Subject};
@@ -32,7 +33,7 @@ impl Ruling {
         Self::new(Effect::Deny, "limits", reason)
     }
 
-    fn new(effect: Effect, rule_id: &str, reason: String) -> Self {
+    pub(crate) fn new(effect: Effect, rule_id: &str, reason: String) -> Self {
         Self { effect, rule_id: Some(rule_id.to_owned()), reason, shadow: false, unread: None }
     }
 }
@@ -86,6 +87,9 @@ impl Policy {
     }
 
     pub(crate) fn rule_parsed(&self, call: &ToolCall, arguments: &Node<'_>, scene: &Scene) -> Ruling {
+        if let Some(ruling) = &call.ruling {
+            return (**ruling).clone();
+        }
         let mut facts = Facts::new(scene);
         gather(&mut facts, call, arguments);
         if facts.is_exhausted() {
@@ -94,7 +98,8 @@ impl Policy {
             );
         }
         let (tool, agent) = (call.tool.to_lowercase(), call.agent.as_deref().unwrap_or_default().to_lowercase());
-        let call = Subject { tool: &tool, agent: &agent, arguments, facts: &facts };
+        let other_names = OtherNames::of(&tool, &agent, call);
+        let call = Subject { tool: &tool, other_names, agent: &agent, arguments, facts: &facts };
         let guards = scene.guards.iter().chain(&self.own_guard).filter(|guard| !self.disabled.contains(&guard.id));
         let weighed = self.weigh(&call);
         // A shadow is for trying rules out, and does not lower the guard on the record itself.

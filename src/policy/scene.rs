@@ -20,6 +20,9 @@ const HOOK_SETTINGS: [&str; 7] = [
     "/etc/cursor",
 ];
 
+const MOVED_HOOK_SETTINGS: [(&str, &str); 3] =
+    [("CLAUDE_CONFIG_DIR", "settings.json"), ("CODEX_HOME", "hooks.json"), ("CODEX_HOME", "config.toml")];
+
 /// What a ruling depends on besides the call and the policy.
 #[derive(Debug)]
 pub struct Scene {
@@ -35,11 +38,11 @@ impl Scene {
         let exactly = |paths: Vec<PathBuf>| {
             paths.iter().filter_map(|path| std::path::absolute(path).ok()).map(|path| Place::exactly(&path)).collect()
         };
-        let own_command = |subcommand: &[&str], operand: &[&str], flag: &[&str]| {
+        let command = |program: &str, subcommand: &[&str], operand: &[&str], flag: &[&str]| {
             let globs = |words: &[&str]| words.iter().map(|word| Wildcard::new(word)).collect();
             let flags = flag.iter().map(|flag| vec![(*flag).to_owned()]).collect();
             let test = CommandTest {
-                program: globs(&["callseal"]),
+                program: globs(&[program]),
                 subcommand: globs(subcommand),
                 operands: globs(operand),
                 flags,
@@ -48,8 +51,11 @@ impl Scene {
             Conditions { command: Some(test), ..Conditions::default() }
         };
         let [ledger_guard, keys, policy, hooks] = GUARDS;
+        let moved_settings = MOVED_HOOK_SETTINGS
+            .iter()
+            .filter_map(|(variable, file)| Some(crate::settings::path_variable(variable)?.join(file)));
         let hook_settings = PathTest {
-            writes: HOOK_SETTINGS.map(Place::new).into(),
+            writes: HOOK_SETTINGS.map(Place::new).into_iter().chain(exactly(moved_settings.collect())).collect(),
             wipes: vec![Place::new(".{claude,codex,gemini,cursor}")],
             ..PathTest::default()
         };
@@ -61,7 +67,7 @@ impl Scene {
                     ..PathTest::default()
                 }),
             ),
-            guard(ledger_guard, own_command(&[], &["init"], &["--replace"])),
+            guard(ledger_guard, command("callseal", &[], &["init"], &["--replace"])),
             guard(
                 keys,
                 on(PathTest {
@@ -70,9 +76,11 @@ impl Scene {
                     ..PathTest::default()
                 }),
             ),
-            guard(keys, own_command(&[], &["rotate"], &[])),
+            guard(keys, command("callseal", &[], &["rotate"], &[])),
             guard(policy, on(PathTest { writes: exactly(home.setting_places()), ..PathTest::default() })),
             guard(hooks, on(hook_settings)),
+            guard(hooks, command("callseal", &[], &["install", "uninstall"], &[])),
+            guard(keys, command("keyctl", &["print", "pipe", "read"], &[], &[])),
         ];
         Self { mode, guards, user_home: std::env::home_dir(), evidence: RwLock::default() }
     }

@@ -168,6 +168,11 @@ impl Reader {
         Ok(Some(row))
     }
 
+    /// Entry `seq` alone.
+    pub fn entry_numbered(&self, seq: u64) -> Result<Option<Entry>, Error> {
+        self.snapshot.seek(seq)?.map(|position| self.entry_at(position)).transpose()
+    }
+
     fn entry_at(&self, position: Position) -> Result<Entry, Error> {
         Ok(self.entry(self.snapshot.lines(position).next()?.map_or(&[], |(_, bytes)| bytes)))
     }

@@ -52,6 +52,7 @@ impl Reader {
             let mut call = ToolCall::new(tool, arguments);
             (call.agent, call.cwd) =
                 (entry.prefix.agent.as_deref().map(Into::into), entry.content("cwd").and_then(|cwd| cwd.to().ok()));
+            call.labels = entry.content("labels").and_then(|labels| labels.to().ok()).unwrap_or_default();
             let now = policy.rule(&call, scene);
             totals.calls += 1;
             if now.effect != entry.prefix.ruling.unwrap_or(Effect::Allow) {

@@ -12,7 +12,7 @@ use crate::error::During;
 use crate::ledger::{Context, Job, REGISTRATIONS, Tip};
 use crate::limits::MAX_DETAIL;
 use crate::read::Reader;
-use crate::redact::Redaction;
+use crate::redact::{Known, Redaction};
 use crate::{Error, Json, ToolCall, disk, machine, paths};
 
 /// The items, and what they were read at.
@@ -99,7 +99,7 @@ impl Recorder {
                 MAX_DETAIL >> 10
             )));
         }
-        let mut draft = self.core.draft_plain(EventType::Note, note);
+        let mut draft = self.core.draft_plain(EventType::Note, note, &[]);
         draft.prefix.item_id = note.item.as_deref().map(Into::into);
         self.commit(draft)
     }
@@ -112,7 +112,11 @@ impl Recorder {
         let items = self.check_evidence(progress)?;
         Ok((
             items,
-            self.commit(self.core.draft_plain(EventType::CaseClose, &serde_json::json!({"clock": machine::clock()})))?,
+            self.commit(self.core.draft_plain(
+                EventType::CaseClose,
+                &serde_json::json!({"clock": machine::clock()}),
+                &[],
+            ))?,
         ))
     }
 
@@ -182,16 +186,16 @@ impl Core {
     ) -> Draft {
         let body =
             Registration { registered: item.registered.clone(), source: item.source.clone(), acquisition_sha256, seen };
-        let mut draft = self.draft_plain(EventType::Evidence, &body);
+        let mut draft = self.draft_plain(EventType::Evidence, &body, &[]);
         (draft.prefix.item_id, draft.prefix.evidence) = (Some(item.id.as_str().into()), Some(state));
         draft
     }
 
     /// An entry whose body has the members of `content`.
-    fn draft_plain(&self, event_type: EventType, content: &impl Serialize) -> Draft {
+    pub(super) fn draft_plain(&self, event_type: EventType, content: &impl Serialize, known: &[Known]) -> Draft {
         let context = self.queue.context();
         let mut draft = Draft::new(event_type, 0, |out| {
-            let mut body = Body::new(out, Redaction::new(&self.redactor, &context.key));
+            let mut body = Body::new(out, Redaction::new(&self.redactor, &context.key).knowing(known));
             Json::of(content)
                 .expect("it is plain data")
                 .members()

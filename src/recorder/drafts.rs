@@ -69,6 +69,7 @@ pub(super) struct Ruled {
     pub policy: Option<Arc<policy::Text>>,
     pub parent: Option<TraceParent>,
     pub evidence: Option<EvidenceCheck>,
+    pub late: bool,
 }
 
 pub(super) struct DraftedCall {
@@ -87,7 +88,7 @@ impl Core {
         ruled: Ruled,
         context: &Context,
     ) -> DraftedCall {
-        let Ruled { mut ruling, answer, policy, parent, evidence } = ruled;
+        let Ruled { mut ruling, answer, policy, parent, evidence, late } = ruled;
         let redaction = Redaction::new(&self.redactor, &context.key);
         let (mut reason, mut secrets, mut approval) = (String::new(), Vec::new(), None);
         let mut draft = Draft::new(EventType::ToolCall, call.arguments.as_str().len().min(MAX_CONTENT), |out| {
@@ -123,9 +124,10 @@ impl Core {
         prefix.call_id = name(&call.id).or_else(|| Some(prefix.entry_id.to_smolstr()));
         (prefix.tool, prefix.agent) = (Some(redaction.name(&call.tool)), name(&call.agent));
         (prefix.ruling, prefix.rule_id, prefix.policy_digest) =
-            (Some(ruling.effect), name(&ruling.rule_id), policy.as_ref().map(|text| text.digest));
+            ((!late).then_some(ruling.effect), name(&ruling.rule_id), policy.as_ref().map(|text| text.digest));
         (prefix.approval, prefix.shadow, prefix.unread) = (approval, ruling.shadow, ruling.unread);
-        let may_run = ruling.effect == Effect::Allow || ruling.shadow || approval == Some(Approval::Approved);
+        let is_approved = matches!(approval, Some(Approval::Approved | Approval::LeftToHost));
+        let may_run = ruling.effect == Effect::Allow || ruling.shadow || is_approved || late;
         prefix.outcome = (!may_run).then_some(Outcome::Denied);
         prefix.trace_id = parent.map(|parent| parent.trace_id).or(call.trace_id).or(prefix.trace_id);
         prefix.parent_span_id = parent.map(|parent| parent.span_id);
@@ -133,7 +135,7 @@ impl Core {
         let measured =
             || call.executable.as_ref().map(|program| (format_smolstr!("sha256:{}", program.sha256), Source::Measured));
         origin.describe(prefix, declared.or_else(measured).unwrap_or((UNKNOWN, Source::Unknown)));
-        (prefix.phase, prefix.evidence_checked) = (call.phase, evidence);
+        (prefix.phase, prefix.evidence_checked, prefix.late) = (call.phase, evidence, late);
         context.bind(&mut draft, false);
         draft.policy_entry = policy.map(|text| {
             let (core, context) = (self.clone(), context.clone());
@@ -164,7 +166,7 @@ impl Core {
         receipt: &Receipt,
         mut known: Vec<Known>,
         ending: Ending<'_>,
-        duration: Duration,
+        duration: Option<Duration>,
     ) -> Draft {
         let context = self.queue.context();
         let redaction = Redaction::new(&self.redactor, &context.key);
@@ -201,7 +203,8 @@ impl Core {
             (call.session_id.clone(), call.call_id.clone(), Some(receipt.seq), call.tool.clone());
         (prefix.outcome, prefix.error_type) =
             (Some(ending.outcome), ending.error_type.map(|label| redaction.name(label)));
-        (prefix.duration_us, prefix.partial) = (Some(u64::try_from(duration.as_micros()).unwrap_or(u64::MAX)), !whole);
+        (prefix.duration_us, prefix.partial) =
+            (duration.map(|took| u64::try_from(took.as_micros()).unwrap_or(u64::MAX)), !whole);
         (prefix.trace_id, prefix.span_id) = (call.trace_id, call.span_id);
         prefix.tool_version = ending
             .tool_version

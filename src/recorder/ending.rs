@@ -61,6 +61,11 @@ impl<'a> Ending<'a> {
         Self::bare(Outcome::Cancelled)
     }
 
+    /// Something other than the policy stopped the tool from starting, such as a user at a prompt.
+    pub fn refused(reason: impl Display) -> Self {
+        Self { error: Some(reason.to_string()), ..Self::bare(Outcome::Denied) }
+    }
+
     /// Whoever ran the tool did not say how it went.
     pub fn unknown() -> Self {
         Self::bare(Outcome::Unknown)
@@ -90,7 +95,7 @@ impl<'a> Ending<'a> {
         self.outcome
     }
 
-    fn bare(outcome: Outcome) -> Self {
+    pub(crate) fn bare(outcome: Outcome) -> Self {
         Self { outcome, content: None, error: None, error_type: None, tool_version: None, files: &[], not_made: &[] }
     }
 }

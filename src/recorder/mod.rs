@@ -9,6 +9,10 @@ mod ending;
 mod health;
 mod open_call;
 mod pending;
+#[cfg(feature = "mcp")]
+mod remarks;
+#[cfg(feature = "cli")]
+mod resumed;
 #[cfg_attr(not(feature = "otel"), path = "no_telemetry.rs")]
 mod telemetry;
 
@@ -20,6 +24,8 @@ pub use builder::RecorderBuilder;
 pub use ending::Ending;
 pub use health::Health;
 pub use open_call::OpenCall;
+#[cfg(feature = "mcp")]
+pub(crate) use remarks::About;
 
 use self::asking::Asking;
 use self::drafts::{DraftedCall, Origin, Ruled};
@@ -118,7 +124,17 @@ impl Recorder {
         call: &ToolCall,
         policy: &Policy,
     ) -> impl Future<Output = Result<OpenCall, CallError>> + Send + use<> {
-        let start = self.start(call, policy, false);
+        self.begin_queued(call, policy, false)
+    }
+
+    /// If `commits`, this thread commits all that is queued, which spares the last of a burst a hand-off.
+    pub(crate) fn begin_queued(
+        &self,
+        call: &ToolCall,
+        policy: &Policy,
+        commits: bool,
+    ) -> impl Future<Output = Result<OpenCall, CallError>> + Send + use<> {
+        let start = self.start(call, policy, commits);
         async move {
             let begun = match start.map_err(CallError::NotRecorded)? {
                 Start::Queued(begun) => begun,
@@ -147,6 +163,7 @@ impl Recorder {
             policy: policy.text.clone(),
             parent: call.parent.or_else(ambient),
             evidence,
+            late: false,
         };
         Ok(match approver {
             Some(approver) => Start::Asking(Box::new(Asking::new(self, call, ruled, may_block)), approver.clone()),
@@ -236,15 +253,20 @@ impl Core {
     fn durable(&self, draft: Draft, tip: Tip, sampled: bool, context: &Context) -> (Entry, Receipt) {
         let body = self.watch.telemetry.wants_bodies().then(|| Json::written(draft.body()));
         let prefix = Prefix { seq: tip.seq, ..draft.prefix };
-        let receipt = Receipt {
-            ledger_id: context.case.ledger_id,
-            entry_id: prefix.entry_id,
-            seq: tip.seq,
-            hash: tip.hash,
-            trace_id: prefix.trace_id.unwrap_or_default(),
-            span_id: prefix.span_id.unwrap_or_default(),
-            sampled,
-        };
-        (Entry { prefix, hash: tip.hash, integrity: Integrity::Sound, body }, receipt)
+        let entry = Entry { prefix, hash: tip.hash, integrity: Integrity::Sound, body };
+        let receipt = receipt_of(&entry, context, sampled);
+        (entry, receipt)
+    }
+}
+
+fn receipt_of(entry: &Entry, context: &Context, sampled: bool) -> Receipt {
+    Receipt {
+        ledger_id: context.case.ledger_id,
+        entry_id: entry.prefix.entry_id,
+        seq: entry.prefix.seq,
+        hash: entry.hash,
+        trace_id: entry.prefix.trace_id.unwrap_or_default(),
+        span_id: entry.prefix.span_id.unwrap_or_default(),
+        sampled,
     }
 }

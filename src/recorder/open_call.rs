@@ -18,12 +18,13 @@ type Finished = Result<Receipt, Error>;
 /// Dropping it records the call as cancelled, or as a failure if the thread is panicking.
 #[must_use = "dropping an open call records it as cancelled"]
 pub struct OpenCall {
-    core: Arc<Core>,
+    pub(super) core: Arc<Core>,
     /// The `tool_call` entry; gone once the outcome is queued.
-    call: Option<Box<Row>>,
+    pub(super) call: Option<Box<Row>>,
     receipt: Receipt,
-    secrets: Vec<Known>,
-    started: Instant,
+    pub(super) secrets: Vec<Known>,
+    /// `None` if nobody knows how long the tool ran.
+    pub(super) started: Option<Instant>,
     may_block: bool,
     /// `None` until the caller has taken the call from the queue.
     drain: Option<Arc<DrainOnDrop>>,
@@ -31,11 +32,11 @@ pub struct OpenCall {
 
 impl OpenCall {
     pub(super) fn new(core: Arc<Core>, call: Box<Row>, receipt: Receipt, secrets: Vec<Known>) -> Self {
-        Self { core, call: Some(call), receipt, secrets, started: Instant::now(), may_block: false, drain: None }
+        Self { core, call: Some(call), receipt, secrets, started: None, may_block: false, drain: None }
     }
 
     pub(super) fn held_by(mut self, drain: Arc<DrainOnDrop>, may_block: bool) -> Self {
-        (self.drain, self.may_block, self.started) = (Some(drain), may_block, Instant::now());
+        (self.drain, self.may_block, self.started) = (Some(drain), may_block, Some(Instant::now()));
         self
     }
 
@@ -50,8 +51,17 @@ impl OpenCall {
     }
 
     /// [`OpenCall::finish`] without blocking. The entry is written even if the future is dropped.
-    pub fn finish_async(mut self, ending: Ending<'_>) -> impl Future<Output = Result<Receipt, Error>> + Send + use<> {
-        let pending = self.submit(ending, false);
+    pub fn finish_async(self, ending: Ending<'_>) -> impl Future<Output = Result<Receipt, Error>> + Send + use<> {
+        self.finish_queued(ending, false)
+    }
+
+    /// If `commits`, this thread commits all that is queued.
+    pub(crate) fn finish_queued(
+        mut self,
+        ending: Ending<'_>,
+        commits: bool,
+    ) -> impl Future<Output = Finished> + Send + use<> {
+        let pending = self.submit(ending, commits);
         async move { pending.answer().await.0 }
     }
 
@@ -67,7 +77,7 @@ impl OpenCall {
             &call,
             std::mem::take(&mut self.secrets),
             ending,
-            self.started.elapsed(),
+            self.started.map(|started| started.elapsed()),
         );
         (draft, move |draft, committed: Result<Tip, Error>, context: &Context| {
             let (result, receipt) = core.durable(draft, committed?, call.sampled, context);

@@ -24,12 +24,12 @@ words! {
         /// The entries are authentic, but are not the ones that were written here.
         Rewritten = "rewritten",
         /// Registered evidence changed, or could not be read.
- EvidenceChanged = "evidence_changed",
- /// A file that a call made is no longer as it was.
- FileChanged = "file_changed",
-/// A file that a call made cannot be found by its recorded name.
- FileUnchecked = "file_unchecked",
-/// There are no entries.
+        EvidenceChanged = "evidence_changed",
+        /// A file that a call made is no longer as it was.
+        FileChanged = "file_changed",
+        /// A file that a call made cannot be found by its recorded name.
+        FileUnchecked = "file_unchecked",
+        /// There are no entries.
         Empty = "empty",
         /// The key is not at hand.
         MissingKey = "missing_key",
@@ -38,22 +38,22 @@ words! {
         /// An entry comes from a newer release.
         Unsupported = "unsupported",
         /// The reader's public key is another ledger's.
- WrongVkey = "wrong_vkey",
- /// A place is unreachable, or no longer holds what it should.
- AnchorMissing = "anchor_missing",
- /// A place holds something that is no valid anchor.
- BadAnchor = "bad_anchor",
- /// A witness is unreachable, and the quorum stands without it.
- WitnessDown = "witness_down",
- /// A place in the settings has not been given an anchor yet.
- NotAnchored = "not_anchored",
- /// The reader asked for more than the ledger shows.
- Unmet = "unmet",
-/// Evidence looked different for a while, and then matched its hash again.
- EvidenceDisturbed = "evidence_disturbed",
- /// Notes were added after the case was closed.
- AfterClose = "after_close",
-/// A crash cut the last commit short.
+        WrongVkey = "wrong_vkey",
+        /// A place is unreachable, or no longer holds what it should.
+        AnchorMissing = "anchor_missing",
+        /// A place holds something that is no valid anchor.
+        BadAnchor = "bad_anchor",
+        /// A witness is unreachable, and the quorum stands without it.
+        WitnessDown = "witness_down",
+        /// A place in the settings has not been given an anchor yet.
+        NotAnchored = "not_anchored",
+        /// The reader asked for more than the ledger shows.
+        Unmet = "unmet",
+        /// Evidence looked different for a while, and then matched its hash again.
+        EvidenceDisturbed = "evidence_disturbed",
+        /// Notes were added after the case was closed.
+        AfterClose = "after_close",
+        /// A crash cut the last commit short.
         Torn = "torn",
         /// A writer set a torn write aside.
         Recovered = "recovered",
@@ -65,6 +65,8 @@ words! {
         Unfinished = "unfinished",
         /// Results were kept in part.
         Partial = "partial",
+        /// Calls were recorded only after they ran, so no rule saw them.
+        Late = "late",
         /// The ledger was started, and holds no call.
         NoCalls = "no_calls",
     }
@@ -98,7 +100,7 @@ impl Kind {
                 Severity::Unchecked
             }
             Torn | Recovered | Replaced | HeadMissing | Unfinished | Partial | NoCalls | WitnessDown | NotAnchored
-            | Unmet | EvidenceDisturbed | AfterClose => Severity::Notice,
+            | Late | Unmet | EvidenceDisturbed | AfterClose => Severity::Notice,
         }
     }
 }

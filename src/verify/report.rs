@@ -23,8 +23,8 @@ words! {
         /// The ledger is not as it was written.
         Damaged = "damaged",
         /// No damage was found, but a demand of the reader is not met.
- Unmet = "unmet",
- /// It could not be checked, or there was nothing to check.
+        Unmet = "unmet",
+        /// It could not be checked, or there was nothing to check.
         Unchecked = "unchecked",
     }
 }
@@ -124,6 +124,7 @@ pub(super) struct Tally {
     denied: u64,
     open_calls: BTreeSet<u64>,
     partial: Sample,
+    late: Sample,
     head_missing: Sample,
 }
 
@@ -157,6 +158,9 @@ impl Tally {
         }
         if prefix.partial {
             self.partial.add(prefix.seq);
+        }
+        if prefix.late {
+            self.late.add(prefix.seq);
         }
         if prefix.head_missing {
             self.head_missing.add(prefix.seq);
@@ -220,6 +224,12 @@ impl Report {
             Kind::Partial,
             "result is kept only in part",
             "results are kept only in part",
+        );
+        tally.late.report(
+            &mut findings,
+            Kind::Late,
+            "call was recorded only after it ran, with no ruling",
+            "calls were recorded only after they ran, with no ruling",
         );
         let blind = "could not read or keep the known head, so a cut just before it would not show";
         tally.head_missing.report(

@@ -141,3 +141,26 @@ fn it_asks_for_a_passphrase_on_a_terminal() {
         .ran()
         .exits(0);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_hook_never_prompts_and_unlocks_once() {
+    let keyring = Keyring::new();
+    let (scratch, event) = (&keyring.0, crate::hooks::before("t", serde_json::json!({})).to_string());
+    let passphrase = scratch.write("passphrase", "open sesame");
+    scratch.write("home/settings.toml", "key.hook_cache_seconds = 60");
+    keyring.command(&["init"]).env("CALLSEAL_GPG_PASSPHRASE_FILE", &passphrase).ran().exits(0);
+    keyring.forget();
+    let hook = || keyring.command(&["hook", "claude"]);
+    scratch.feed(&mut hook(), &event).exits(2).says("gpg could not decrypt");
+    scratch.feed(hook().env("CALLSEAL_GPG_PASSPHRASE_FILE", &passphrase), &event).exits(0);
+    // With no gpg to be found, and in another login session.
+    let mut elsewhere = scratch.program("keyctl");
+    scratch.feed(elsewhere.args(["session", "-", "env", "PATH=/nowhere", BINARY, "hook", "claude"]), &event).exits(0);
+    let kept = fs::read_to_string("/proc/keys").unwrap();
+    let key_id = scratch.last()["key_id"].as_str().unwrap().to_owned();
+    assert!(!kept.lines().find(|line| line.contains(&key_id)).unwrap().contains("perm"));
+    scratch.write("home/settings.toml", "key.hook_cache_seconds = 0");
+    scratch.feed(hook().env("PATH", "/nowhere"), &event).exits(2);
+    assert!(!scratch.path("pinentry.ran").exists());
+}

@@ -14,6 +14,8 @@ mod forge;
 mod format;
 mod gpg;
 mod heads;
+mod hooks;
+mod install;
 mod key_files;
 mod layers;
 mod places;

@@ -3,10 +3,10 @@
 //! The response is walked as plain DER: the typed decoders refuse the fractional seconds that
 //! authorities send, and signatures cover the bytes as they came.
 
+use aws_lc_rs::digest::{self, digest};
 use chrono::{DateTime, NaiveDateTime, Utc};
 use der::asn1::{AnyRef, ObjectIdentifier as Oid};
 use der::{Decode, Encode, Reader, SliceReader, Tag, Tagged};
-use ring::digest::{self, digest};
 use rustls_pki_types::{CertificateDer, UnixTime};
 use x509_cert::ext::pkix::ExtendedKeyUsage;
 

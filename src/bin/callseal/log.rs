@@ -120,6 +120,7 @@ fn write_row(out: &mut dyn Write, row: &Row) -> std::io::Result<()> {
     let flags = [
         prefix.ruling.filter(|_| prefix.shadow).map(|ruling| format!("(would {ruling}) ")),
         prefix.unread.map(|unread| format!("({unread}) ")),
+        prefix.late.then(|| "(recorded late) ".to_owned()),
     ];
     let flags: String = flags.into_iter().flatten().collect();
     let took = row.result.as_ref().and_then(|result| result.prefix.duration_us).map(duration).unwrap_or_default();
@@ -146,6 +147,8 @@ pub fn gist(call: &Entry) -> String {
     let Some(arguments) = call.content("arguments") else { return "(not kept)".into() };
     match arguments.member("argv").and_then(|argv| argv.to::<Vec<String>>().ok()) {
         Some(argv) => argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "),
-        None => arguments.to_string(),
+        None => {
+            arguments.member("command").and_then(|command| command.to().ok()).unwrap_or_else(|| arguments.to_string())
+        }
     }
 }

@@ -5,9 +5,12 @@ mod close;
 mod demo;
 mod doctor;
 mod evidence;
+mod hook;
 mod init;
+mod install;
 mod key;
 mod log;
+mod mcp;
 mod note;
 mod options;
 mod policy;
@@ -44,6 +47,14 @@ struct Cli {
 enum Command {
     /// Run a command, and record it and its output
     Run(run::Run),
+    /// Record a coding agent's tool calls, by adding hooks to its settings
+    Install(install::Install),
+    /// Take callseal out of an agent's settings again
+    Uninstall(install::Uninstall),
+    /// Stand between an MCP client and its server, and record each tool call
+    Mcp(mcp::Mcp),
+    /// Rule on and record one event from a coding agent; `install` sets this up
+    Hook(hook::Hook),
     /// List the newest calls
     Log(log::Log),
     /// Print one call in full
@@ -88,9 +99,13 @@ fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let on_error = if matches!(command, Command::Run(_)) { run::FAILED } else { 2 };
+    let on_error = if matches!(command, Command::Run(_) | Command::Mcp(_)) { run::FAILED } else { 2 };
     let outcome = match command {
         Command::Run(run) => run.execute(&options),
+        Command::Install(install) => install.execute(&options),
+        Command::Uninstall(uninstall) => uninstall.execute(),
+        Command::Mcp(mcp) => mcp.execute(&options),
+        Command::Hook(hook) => hook.execute(&options),
         Command::Log(log) => log.execute(&options),
         Command::Show(show) => show.execute(&options),
         Command::Verify(verify) => verify.execute(&options),

@@ -12,6 +12,9 @@ use crate::terminal::say;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Where things are")]
 pub struct Options {
+    /// The folder of keys, known heads and settings [env: CALLSEAL_HOME]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub home: Option<PathBuf>,
     /// The ledger's folder [env: CALLSEAL_LEDGER]
     #[arg(long, global = true, value_name = "DIR")]
     ledger: Option<PathBuf>,
@@ -34,7 +37,7 @@ pub struct Options {
 
 impl Options {
     pub fn home(&self) -> Result<Home, Error> {
-        let mut home = Home::for_command(None, &self.key_file)?;
+        let mut home = Home::for_flags(self.home.as_deref(), &self.key_file)?;
         if !self.anchors.is_empty() {
             home = home.with_anchors(Places::parse(&self.anchors)?);
         }
@@ -75,19 +78,51 @@ impl Options {
 
     /// Opens the ledger for writing, and says so if that started it.
     pub fn recorder(&self, home: Home) -> Result<Recorder, Error> {
-        if self.case.is_some() {
-            return self.case_recorder(home);
-        }
-        let dir = self.ledger(&home)?;
-        let recorder = home.recorder().no_live_spans().open(dir)?;
+        self.open(&home, home.clone().recorder().no_live_spans())
+    }
+
+    /// [`Options::recorder`] for a command that stays: it sends spans as it goes, and anchors if places are named.
+    pub fn lasting_recorder(&self, home: Home) -> Result<Recorder, Error> {
+        let builder = home.clone().recorder();
+        let anchors = !home.places().is_ok_and(|places| places.is_empty());
+        self.open(&home, if anchors { builder.anchor_every(std::time::Duration::from_secs(300)) } else { builder })
+    }
+
+    fn open(&self, home: &Home, builder: RecorderBuilder) -> Result<Recorder, Error> {
+        let builder = self.case.iter().fold(builder, |builder, case| builder.existing().case_id(case));
+        let recorder = builder.open(self.ledger(home)?)?;
         crate::init::started(&recorder).into_iter().for_each(say);
         Ok(recorder)
     }
 
+    /// The places that a flag or a variable names, as flags for a program that an agent will start without them.
+    pub fn as_flags(&self) -> Result<Vec<String>, callseal::BoxError> {
+        let mut flags = Vec::new();
+        for (flag, variable, given) in [
+            ("--home", "CALLSEAL_HOME", self.home.as_slice()),
+            ("--ledger", "CALLSEAL_LEDGER", self.ledger.as_slice()),
+            ("--policy", "CALLSEAL_POLICY", self.policy.as_slice()),
+            ("--key-file", "CALLSEAL_KEY_FILE", &self.key_file),
+        ] {
+            let named = std::env::var_os(variable).filter(|value| !value.is_empty() && given.is_empty());
+            let named = named.map(|value| {
+                if flag == "--key-file" { std::env::split_paths(&value).collect() } else { vec![value.into()] }
+            });
+            for path in named.as_deref().unwrap_or(given) {
+                let is_preset = flag == "--policy" && callseal::policy::preset(path).is_some();
+                flags.extend([
+                    flag.to_owned(),
+                    path_text(if is_preset { path.clone() } else { std::path::absolute(path)? })?,
+                ]);
+            }
+        }
+        flags.extend(self.case.iter().flat_map(|case| ["--case".to_owned(), case.clone()]));
+        Ok(flags)
+    }
+
     /// Opens the ledger for casework, which never starts one: a mistyped path must not become a new case.
     pub fn case_recorder(&self, home: Home) -> Result<Recorder, Error> {
-        let dir = self.ledger(&home)?;
-        self.case.iter().fold(home.recorder().no_live_spans().existing(), RecorderBuilder::case_id).open(dir)
+        self.open(&home, home.clone().recorder().no_live_spans().existing())
     }
 
     pub fn reader(&self, home: &Home) -> Result<Reader, Error> {
@@ -97,4 +132,10 @@ impl Options {
         }
         Ok(reader)
     }
+}
+
+pub fn path_text(path: PathBuf) -> Result<String, String> {
+    path.into_os_string()
+        .into_string()
+        .map_err(|path| format!("{} is not UTF-8, so no settings file can name it; rename it", path.display()))
 }

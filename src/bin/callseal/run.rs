@@ -79,7 +79,7 @@ impl Run {
             say(format_args!("evidence {} is recorded as {}; run `callseal evidence check`", item.id, item.state));
         }
         if let Some(receipt) = result.as_ref().map_or_else(CallError::receipt, |ran| Some(ran.receipt)) {
-            crate::trace::send_in_background(&recorder, &receipt);
+            crate::trace::send_in_background(options, &recorder, &receipt);
         }
         match result {
             Ok(Ran { unwritten: Some(cause), .. }) => {
@@ -95,16 +95,18 @@ impl Run {
             }
             Err(CallError::Failed { error, .. }) => {
                 say(format_args!("could not run {}: {error}", call.tool()));
-                let not_found =
-                    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::NotFound);
-                Ok(if not_found { NOT_FOUND } else { CANNOT_RUN }.into())
+                Ok(error.downcast_ref().map_or(CANNOT_RUN.into(), not_started))
             }
             Err(error) => Err(error.into()),
         }
     }
 }
 
-fn exit_as(status: ExitStatus) -> ExitCode {
+pub fn not_started(cause: &io::Error) -> ExitCode {
+    if cause.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN }.into()
+}
+
+pub fn exit_as(status: ExitStatus) -> ExitCode {
     let Some(signal) = status.signal() else {
         return ExitCode::from(status.code().map_or(FAILED, |code| code as u8));
     };

@@ -113,6 +113,7 @@ fn facts(row: &Row) -> Vec<(&'static str, String)> {
         ("result", last.partial.then(|| "kept only in part".to_owned())),
         ("ruling", call.ruling.map(|ruling| format!("{ruling}{rule}"))),
         ("approval", text(&call.approval)),
+        ("late", call.late.then(|| "recorded only after it ran, so no rule saw it".to_owned())),
         ("shadow", call.shadow.then(|| "the ruling was recorded, and not enforced".to_owned())),
         ("command", call.unread.map(|unread| format!("{unread}: the rules could not see all that it does"))),
         ("policy digest", text(&call.policy_digest)),

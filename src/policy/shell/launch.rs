@@ -107,6 +107,10 @@ impl Shell<'_, '_> {
             is_listed("cd pushd popd eval export local declare readonly set true : trap", program);
         match program {
             "cd" | "pushd" => self.change_folder(Options::read(arguments, "").texts().first().copied()),
+            "apply_patch" | "applypatch" => texts()
+                .chain(input.text.as_deref())
+                .flat_map(crate::policy::coding_agents::patched_files)
+                .for_each(|path| self.touch(path, Touch::WRITE)),
             "popd" => self.change_folder(Some("-")),
             "eval" => return self.run_code(&joined(arguments), input, invocation),
             "trap" => return self.run_code(&joined(&arguments[..arguments.len().min(1)]), input, invocation),
