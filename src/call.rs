@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use crate::case::FileDigest;
 use crate::entry::{Hash, Outcome, Phase, SpanId, TraceId};
+use crate::policy::{Answer, Approver, Question, Ruling};
 use crate::trace::TraceParent;
 use crate::{Error, Json, Output};
 
@@ -43,8 +44,9 @@ pub struct ToolCall {
     pub(crate) cwd: Option<PathBuf>,
     pub(crate) trace_id: Option<TraceId>,
     pub(crate) parent: Option<TraceParent>,
+    pub(crate) approver: Option<Approver>,
     /// A front end's own ruling, which takes the place of the policy's.
-    pub(crate) ruling: Option<Box<crate::policy::Ruling>>,
+    pub(crate) ruling: Option<Box<Ruling>>,
 }
 
 impl ToolCall {
@@ -66,6 +68,7 @@ impl ToolCall {
             cwd: None,
             trace_id: None,
             parent: None,
+            approver: None,
             ruling: None,
         }
     }
@@ -138,6 +141,14 @@ impl ToolCall {
     /// Puts the call in a trace whose spans are not known.
     pub fn trace_id(self, trace_id: TraceId) -> Self {
         Self { trace_id: Some(trace_id), ..self }
+    }
+
+    /// Asks `approver` about this call, in place of the [policy's](crate::Policy::with_approver).
+    pub fn approver<F>(self, approver: impl Fn(Question) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Answer> + Send + 'static,
+    {
+        Self { approver: Some(crate::policy::boxed(approver)), ..self }
     }
 
     /// The tool's name.

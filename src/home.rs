@@ -45,7 +45,12 @@ impl Home {
     /// The other `CALLSEAL_*` variables beat its settings, and `OTEL_*` or Langfuse's keys name a
     /// collector. With no `HOME` either, there are no stored keys and no known heads.
     pub fn from_env() -> Result<Self, Error> {
-        Self::load(None, true, &[], Tpm::best())
+        Self::from_env_in(None)
+    }
+
+    /// [`Home::from_env`], with `dir` in the place of `CALLSEAL_HOME`.
+    pub fn from_env_in(dir: Option<&Path>) -> Result<Self, Error> {
+        Self::load(dir, true, &[], Tpm::best())
     }
 
     /// The home in `dir`, whatever the environment says.

@@ -89,3 +89,25 @@ def scratch(tmp_path):
     scratch.policy('[[rule]]\nid = "no-wipe"\neffect = "deny"\ntool = "wipe"\n')
     yield scratch
     scratch.stop()
+
+
+@pytest.fixture
+def open_recorder(scratch, monkeypatch):
+    """Opens the scratch ledger in this process, under a policy that denies `wipe` and asks about `pay`."""
+    import callseal
+
+    for name in [name for name in os.environ if name.startswith(("CALLSEAL_", "OTEL_", "LANG"))]:
+        monkeypatch.delenv(name)
+    for name, value in scratch.env.items():
+        monkeypatch.setenv(name, value)
+    scratch.policy(
+        'extends = ["coding"]\n[[rule]]\nid = "no-wipe"\neffect = "deny"\ntool = "wipe"\n'
+        '[[rule]]\nid = "check"\neffect = "ask"\ntool = "pay"\n'
+        '[[rule]]\nid = "large"\neffect = "deny"\nargument = { path = "amount", above = 500 }\n'
+    )
+    return lambda **options: callseal.Recorder(scratch.ledger, **options)
+
+
+@pytest.fixture
+def recorder(open_recorder):
+    return open_recorder()

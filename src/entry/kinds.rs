@@ -84,6 +84,8 @@ words! {
         Unanswered = "unanswered",
         /// The agent's host was told to ask its user. A result shows that the answer was yes.
         LeftToHost = "left_to_host",
+        /// The run paused to ask. The call did not start, and comes again with the answer.
+        Deferred = "deferred",
     }
 }
 

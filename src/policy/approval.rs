@@ -8,6 +8,13 @@ use crate::{Json, ToolCall};
 
 pub(crate) type Approver = Arc<dyn Fn(Question) -> Pin<Box<dyn Future<Output = Answer> + Send>> + Send + Sync>;
 
+pub(crate) fn boxed<F>(approver: impl Fn(Question) -> F + Send + Sync + 'static) -> Approver
+where
+    F: Future<Output = Answer> + Send + 'static,
+{
+    Arc::new(move |question| Box::pin(approver(question)))
+}
+
 /// A call that an `ask` rule holds back. The answer counts for exactly this call, once.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -44,6 +51,11 @@ impl Answer {
     #[cfg(feature = "cli")]
     pub(crate) fn left_to_host() -> Self {
         Self { approval: Approval::LeftToHost, by: None }
+    }
+
+    /// The run pauses to ask, so the call does not start now. It comes again with the answer.
+    pub fn deferred() -> Self {
+        Self { approval: Approval::Deferred, by: None }
     }
 
     /// Nobody answered, so the call is denied.

@@ -16,8 +16,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use approval::Approver;
 pub use approval::{Answer, Question};
+pub(crate) use approval::{Approver, boxed};
 pub use ruling::{Explanation, Ruling};
 pub use scene::Scene;
 use toml::Spanned;
@@ -119,7 +119,7 @@ impl Policy {
     where
         F: Future<Output = Answer> + Send + 'static,
     {
-        Self { approver: Some(Arc::new(move |question| Box::pin(approver(question)))), ..self }
+        Self { approver: Some(boxed(approver)), ..self }
     }
 
     /// Each rule's id and effect, presets first. Those that are always on are not among them.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::Json;
-use crate::entry::{Hash, Outcome, Prefix};
+use crate::entry::{EventType, Hash, Outcome, Prefix};
 
 /// Whether an entry is as it was written. Only `verify` judges the ledger as a whole.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -66,6 +66,11 @@ impl Row {
     /// How the call ended; `None` if it is unfinished, or if this is no call.
     pub fn outcome(&self) -> Option<Outcome> {
         self.result.as_ref().unwrap_or(&self.entry).prefix.outcome
+    }
+
+    /// Whether `log` lists it. The first entry and policies' texts are bookkeeping.
+    pub fn is_listed(&self) -> bool {
+        !matches!(self.entry.prefix.event_type, EventType::CaseInit | EventType::Policy)
     }
 
     /// Its entries, in order.

@@ -101,6 +101,7 @@ impl Core {
             let answered = match approval {
                 Some(Approval::Refused) => ". The approver refused",
                 Some(Approval::Unanswered) => ". Nobody was there to approve it",
+                Some(Approval::Deferred) => ". The run paused to ask",
                 _ => "",
             };
             if ruling.effect != Effect::Allow {

@@ -95,7 +95,8 @@ impl<'a> Ending<'a> {
         self.outcome
     }
 
-    pub(crate) fn bare(outcome: Outcome) -> Self {
+    /// `outcome`, with nothing more to say.
+    pub fn bare(outcome: Outcome) -> Self {
         Self { outcome, content: None, error: None, error_type: None, tool_version: None, files: &[], not_made: &[] }
     }
 }

@@ -156,7 +156,11 @@ impl Recorder {
         };
         let arguments = call.readable_arguments();
         let ruling = policy.rule_parsed(call, &arguments, &self.core.scene);
-        let approver = policy.approver.as_ref().filter(|_| ruling.effect == Effect::Ask && !ruling.shadow);
+        let approver = call
+            .approver
+            .as_ref()
+            .or(policy.approver.as_ref())
+            .filter(|_| ruling.effect == Effect::Ask && !ruling.shadow);
         let ruled = Ruled {
             ruling,
             answer: Answer::unanswered(),

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anstyle::Style;
-use callseal::entry::{EventType, TraceId};
+use callseal::entry::{Approval, EventType, TraceId};
 use callseal::read::{Entry, Integrity, Reader, Row};
 use callseal::text::shell_word;
 use callseal::trace::TraceParent;
@@ -58,11 +58,7 @@ pub fn list(
     json: bool,
 ) -> Result<(), BoxError> {
     let (mut listed, mut unchecked) = (0, None);
-    for row in reader.last(limit, |row| {
-        row.entry.prefix.event_type != EventType::CaseInit
-            && row.entry.prefix.event_type != EventType::Policy
-            && keep(row)
-    })? {
+    for row in reader.last(limit, |row| row.is_listed() && keep(row))? {
         let row = row?;
         if let Integrity::Unchecked(why) = &row.entry.integrity {
             unchecked = Some(why.clone());
@@ -136,6 +132,7 @@ fn write_row(out: &mut dyn Write, row: &Row) -> std::io::Result<()> {
 pub fn outcome(row: &Row) -> (&'static str, Style) {
     match row.outcome() {
         Some(Outcome::Success) => ("success", GOOD),
+        Some(Outcome::Denied) if row.entry.prefix.approval == Some(Approval::Deferred) => ("paused", DOUBTFUL),
         Some(denied @ Outcome::Denied) => (denied.as_str(), BAD),
         Some(other) => (other.as_str(), DOUBTFUL),
         None => ("unfinished", DOUBTFUL),

@@ -1,0 +1,96 @@
+"""The real OpenAI Agents SDK, with a scripted model."""
+
+import asyncio
+import sys
+import uuid
+
+import agents
+from agents import Agent, ApplyPatchTool, RunConfig, Runner, ShellTool, function_tool
+from agents.mcp import MCPServerStdio
+from agents.testing import ScriptedModel, assistant_message, function_call
+from callseal.openai_agents import record
+from conftest import ROOT
+from openai.types.responses import ResponseApplyPatchToolCall, ResponseFunctionShellToolCall
+
+agents.set_trace_processors([])
+
+
+@function_tool
+def divide(by: int) -> float:
+    return 1 / by
+
+
+@function_tool(needs_approval=True)
+def wipe() -> str:
+    raise AssertionError("it ran")
+
+
+def model(*calls):
+    steps = [[function_call(*call, call_id=uuid.uuid4().hex) if isinstance(call, tuple) else call] for call in calls]
+    return ScriptedModel([*steps, [assistant_message("done")]])
+
+
+def test_calls_succeed_fail_and_are_denied_also_after_the_sdks_own_approval(scratch, recorder):
+    async def main():
+        script = model(("divide", {"by": 2}), ("divide", {"by": 0}), ("wipe", {}))
+        agent = record(recorder, Agent("sums", model=script)).clone(tools=[divide, wipe])
+        paused = await Runner.run(agent, "go", run_config=RunConfig(group_id="chat-1"))
+        state = paused.to_state()
+        state.approve(paused.interruptions[0])
+        return await Runner.run(agent, state)
+
+    assert "no-wipe" in str(asyncio.run(main()).to_input_list())
+    assert scratch.outcomes() == [("divide", "success"), ("divide", "failure"), ("wipe", "denied")]
+    first = scratch.entries("tool_call")[0]
+    assert (first["agent"], first["session_id"], first["body"]["arguments"]) == ("sums", "chat-1", {"by": 2})
+    assert scratch.entries("tool_result")[1]["error_type"] == "ZeroDivisionError"
+
+
+def test_other_agents_and_mcp_servers_are_covered(scratch, recorder):
+    async def main():
+        async with MCPServerStdio(
+            {"command": sys.executable, "args": [str(ROOT / "tests/peers/sdk_server.py")]},
+            client_session_timeout_seconds=60,
+        ) as server:
+            helper = Agent("helper", model=model(("divide", {"by": 1})), tools=[divide])
+            script = model(("help", {"input": "x"}), ("test_error_handling", {}), ("wipe", {}))
+            second = Agent("second", model=script, tools=[helper.as_tool("help", "Helps.")], mcp_servers=[server])
+            first = Agent("first", model=model(("transfer_to_second", {})), handoffs=[agents.handoff(second)])
+            await Runner.run(record(recorder, first), "go")
+
+    asyncio.run(main())
+    assert scratch.outcomes() == [
+        ("help", "success"),
+        ("divide", "success"),
+        ("test_error_handling", "failure"),
+        ("wipe", "denied"),
+    ]
+
+
+def test_the_shell_and_the_editor_are_ruled_on(scratch, recorder):
+    class Editor:
+        def create_file(self, operation):
+            return "made"
+
+        update_file = delete_file = create_file
+
+    def shell(id, command):
+        return ResponseFunctionShellToolCall(
+            id=id, call_id=id, type="shell_call", status="completed", action={"commands": ["ls", command]}
+        )
+
+    def patch(id, path):
+        return ResponseApplyPatchToolCall(
+            id=id,
+            call_id=id,
+            type="apply_patch_call",
+            status="completed",
+            operation={"type": "create_file", "path": path, "diff": "+x"},
+        )
+
+    script = model(
+        shell("a", "pwd"), shell("b", "git push -f"), patch("c", "notes"), patch("d", str(scratch.ledger / "x"))
+    )
+    agent = Agent("coder", model=script, tools=[ShellTool(lambda request: "ran"), ApplyPatchTool(Editor())])
+    asyncio.run(Runner.run(record(recorder, agent), "go"))
+    assert [outcome for _, outcome in scratch.outcomes()] == ["success", "denied"] * 2
