@@ -57,7 +57,11 @@ pub fn examine(dir: &Path, policy: Option<&Path>, home: &Home) -> Vec<Check> {
         }
         Err(error) => vec![check("ledger", Level::Fail, error)],
     };
+    let hooks = hooks(home);
     checks.push(match policy.map(|path| (path, Policy::load(path))) {
+        None if !hooks.is_empty() => {
+            check("policy", Level::Warn, "none is named here, and hooks are installed; `callseal install` starts one")
+        }
         None => {
             check("policy", Level::Ok, "none is named, so only callseal's own files are guarded; try --policy coding")
         }
@@ -75,7 +79,7 @@ pub fn examine(dir: &Path, policy: Option<&Path>, home: &Home) -> Vec<Check> {
         crate::read::Reader::open(dir, home).ok().map(|reader| reader.case().map_or(Mode::Airgap, |case| case.mode));
     checks.push(exporter(mode, home));
     checks.extend(anchors(dir, home).unwrap_or_else(|error| vec![check("anchors", Level::Warn, error)]));
-    checks.extend(hooks(home));
+    checks.extend(hooks);
     checks.extend(disk(dir, probe.ok().map(|probe| probe.snapshot)));
     checks
 }
@@ -197,11 +201,9 @@ fn hooks(home: &Home) -> Vec<Check> {
         let place = format!("{} in {}", installed.host, installed.file.display());
         let again = installed.scope.command("install", installed.host);
         let (level, state) = match installed.last_recorded(home) {
+            _ if let Some(problem) = installed.problem.clone() => (Level::Fail, problem),
             _ if !installed.program().is_file() => {
                 (Level::Fail, format!("{} is gone; run `callseal {again}`", installed.program().display()))
-            }
-            _ if !installed.is_whole => {
-                (Level::Warn, format!("some of its events are missing or switched off; run `callseal {again}`"))
             }
             Ok(Some(time)) => (Level::Ok, format!("last recorded {time}")),
             Ok(None) | Err(Error::NoLedger(_)) => {

@@ -60,8 +60,8 @@ impl<'a> Event<'a> {
         }
         let host = if members.get("cursor_version").is_some() { Host::Cursor } else { installed_for };
         let mut event = Self { host, moment, members, tool, is_twin: false };
-        event.is_twin =
-            host != installed_for && !Installed::find_from(host, &event.project().unwrap_or_default()).is_empty();
+        event.is_twin = host != installed_for
+            && Installed::find_from(host, &event.project().unwrap_or_default()).iter().any(|own| own.problem.is_none());
         Ok(event)
     }
 

@@ -22,10 +22,8 @@ const TIMEOUT_SECONDS: u64 = 20;
 /// Makes each of `host`'s events run `command`, in the place of any earlier callseal hook.
 pub fn add_hooks(file: &SettingsFile, host: Host, command: &[String]) -> Result<(), Error> {
     let root = file.root_or_new();
-    if is_switched_off(file) {
-        return Err(
-            file.fault("it switches all hooks off; take out `disableAllHooks`, or set `hooksConfig.enabled` to true")
-        );
+    if let Some(why) = why_ignored(file, host) {
+        return Err(file.fault(why));
     }
     if root.properties().iter().filter(|member| member.decoded_name().as_deref() == Some("hooks")).count() > 1 {
         return Err(file.fault("it has `hooks` twice, and the agent reads only one; merge them"));
@@ -120,9 +118,29 @@ fn remove_from(list: &CstArray) -> bool {
     found
 }
 
-fn is_switched_off(file: &SettingsFile) -> bool {
-    let settings = file.root().and_then(|root| root.to_serde_value()).unwrap_or_default();
-    settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false
+/// Why `host` would not run the hooks in `file`, with the next step.
+fn why_ignored(file: &SettingsFile, host: Host) -> Option<&'static str> {
+    let settings = file.root()?.to_serde_value().unwrap_or_default();
+    let is_named =
+        settings["hooksConfig"]["disabled"].as_array().is_some_and(|names| names.contains(&"callseal".into()));
+    if settings["disableAllHooks"] == true {
+        Some("it switches all hooks off; take out `disableAllHooks`")
+    } else if settings["hooksConfig"]["enabled"] == false || is_named {
+        Some("it switches the hooks off; mend its `hooksConfig`")
+    } else if host != Host::Gemini && crate::Json::parse(file.text().trim_start_matches('\u{feff}')).is_err() {
+        Some("the agent ignores a file with comments or trailing commas; make it plain JSON")
+    } else {
+        None
+    }
+}
+
+/// A project's settings can switch off the user's hooks too.
+fn switched_off_around(host: Host, folder: &Path) -> Option<String> {
+    let files = folder.ancestors().filter_map(|project| host.settings_path(Scope::Project, project).ok());
+    files.flat_map(|path| [path.with_file_name("settings.local.json"), path]).find_map(|path| {
+        let why = why_ignored(&SettingsFile::open(&path).ok()?, Host::Gemini)?;
+        Some(format!("{}: {why}", path.display()))
+    })
 }
 
 /// callseal's hooks in one settings file.
@@ -134,8 +152,8 @@ pub struct Installed {
     pub scope: Scope,
     /// The file.
     pub file: PathBuf,
-    /// Whether every event has its hook, and hooks are not switched off.
-    pub is_whole: bool,
+    /// Why the agent does not run all of them, with the next step.
+    pub problem: Option<String>,
     words: Vec<String>,
 }
 
@@ -147,12 +165,27 @@ impl Installed {
 
     pub(super) fn find_from(host: Host, folder: &Path) -> Vec<Self> {
         let read = |scope, project: &Path| {
-            let file = SettingsFile::open(&host.settings_path(scope, project).ok()?).ok()?;
+            let path = host.settings_path(scope, project).ok()?;
+            let file = match SettingsFile::open(&path) {
+                Ok(file) => file,
+                Err(error) => {
+                    std::fs::read_to_string(&path).ok().filter(|text| text.contains("callseal"))?;
+                    return Some(Self {
+                        host,
+                        scope,
+                        file: path,
+                        problem: Some(error.to_string()),
+                        words: vec!["callseal".into()],
+                    });
+                }
+            };
             let hooks = file.root()?.object_value("hooks")?;
             let found: Vec<_> =
                 host.events().iter().filter_map(|event| ours_in(&hooks.array_value(event)?).pop()).collect();
-            let is_whole = found.len() == host.events().len() && !is_switched_off(&file);
-            Some(Self { host, scope, file: file.path().to_owned(), is_whole, words: found.into_iter().next()?.1 })
+            let lacking = || format!("some events have no hook; run `callseal {}`", scope.command("install", host));
+            let problem = why_ignored(&file, host).map(Into::into).or_else(|| switched_off_around(host, folder));
+            let problem = problem.or_else(|| (found.len() < host.events().len()).then(lacking));
+            Some(Self { host, scope, file: path, problem, words: found.into_iter().next()?.1 })
         };
         let of_user = read(Scope::User, folder);
         let is_another = |found: &Self| of_user.as_ref().is_none_or(|of_user| of_user.file != found.file);

@@ -1,13 +1,26 @@
 //! What each agent's after-event says of how a tool ended. What it does not say is `unknown`.
 
+use std::collections::BTreeMap;
+
 use super::event::Moment;
 use super::{Event, Host};
-use crate::{Ending, Outcome, Output};
+use crate::{Ending, Json, Outcome, Output};
 
 impl Event<'_> {
     pub(super) fn output(&self) -> Option<Output> {
         let output = self.members.get("tool_response").or_else(|| self.members.get("tool_output"))?;
-        Some(self.unwrapped(output).into())
+        let (output, response) = (self.unwrapped(output), self.members.object("tool_response"));
+        // An edit's report carries the whole file for the agent's display. The call never read it, and it may hold credentials.
+        let is_copy = |name: &str| {
+            ["originalFile", "structuredPatch", "gitDiff"].contains(&name)
+                || response.object(name).raw("fileDiff").is_some()
+        };
+        if !response.names().any(is_copy) {
+            return Some(output.into());
+        }
+        let kept: BTreeMap<_, _> =
+            response.names().filter(|name| !is_copy(name)).map(|name| (name, response.raw(name))).collect();
+        Json::of(&kept).ok().map(Output::from)
     }
 
     pub(super) fn ending(&self) -> Ending<'static> {

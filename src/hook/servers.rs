@@ -8,8 +8,13 @@ use crate::Error;
 
 /// Wraps each server that is started by a command in `proxy`. Returns the names of those that it cannot wrap.
 pub fn wrap_servers(file: &SettingsFile, proxy: &[String]) -> Result<Vec<String>, Error> {
-    let mut passed_over = Vec::new();
-    for (name, server) in servers(file)? {
+    let (servers, mut passed_over) = (servers(file)?, Vec::new());
+    if servers.iter().all(|(_, server)| command_of(server).is_none()) {
+        return Err(file.fault(
+            "no server in it has a `command` with `args` that are all text; for a URL, see `callseal mcp --upstream`",
+        ));
+    }
+    for (name, server) in servers {
         match command_of(&server) {
             Some(words) => set_command(&server, &words, &[proxy, &["--".to_owned()], unwrapped(&words)].concat()),
             None => passed_over.push(name),

@@ -160,7 +160,12 @@ impl Conversation {
             let reply =
                 (message.raw("method").is_some() && message.raw("id").is_some()).then(|| reply_to.error(code, &why));
             let tool = params.text("name").filter(|_| method.as_deref() == Some(CALL));
-            return self.refuse(tool, raw.into(), why, reply);
+            return self.refuse(
+                tool,
+                params.get("arguments").map_or_else(|| serde_json::json!({"method": method}).into(), Json::from),
+                why,
+                reply,
+            );
         }
         if let Some(id) = &id {
             let waiting = match (method.as_deref(), params.text("taskId")) {
@@ -244,7 +249,10 @@ impl Conversation {
     }
 
     fn refuse_text(&self, bytes: &[u8], code: i32, why: &str) -> BoxFuture<'static, Fate> {
-        let text = if bytes.len() > MAX_DETAIL {
+        let is_private = ["requestState", "inputResponses", "\"result\""]
+            .iter()
+            .any(|name| memchr::memmem::find(bytes, name.as_bytes()).is_some());
+        let text = if is_private || bytes.len() > MAX_DETAIL {
             format!("({} bytes)", bytes.len())
         } else {
             String::from_utf8_lossy(bytes).into_owned()

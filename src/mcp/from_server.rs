@@ -28,7 +28,19 @@ impl Conversation {
         let (text, mut recordings) = (String::from_utf8_lossy(bytes), Vec::new());
         let (messages, is_batch) = message::split(text.trim_start_matches('\u{feff}')).unwrap_or_else(|_| {
             // Servers do print stray lines, but one that starts like a message may have been a reply.
-            lock(&self.state).saw_unreadable |= text.contains("\"jsonrpc\"");
+            if text.contains("\"jsonrpc\"") {
+                lock(&self.state).saw_unreadable = true;
+                let shown = serde_json::Value::from(text.split("requestState").next()).into();
+                recordings.push((
+                    None,
+                    None,
+                    Some(self.remark(
+                        &About::session(&self.session()),
+                        "the server sent a message that is not JSON",
+                        shown,
+                    )),
+                ));
+            }
             Default::default()
         });
         for raw in messages {
@@ -77,8 +89,9 @@ impl Conversation {
         self.learn_identity(&result);
         let mut state = lock(&self.state);
         let Some(waiting) = state.waiting.remove(&id) else {
-            let (about, late) = (state.cancelled.take(&id)?, message.get("result")?);
-            return Some(self.remark(&about, "the server answered a call that had been cancelled", late));
+            let (about, late) =
+                (state.cancelled.take(&id)?, message.get("result").filter(|_| result.get("requestState").is_none())?);
+            return Some(self.remark(&about, "the server answered a call that had been cancelled", late.into()));
         };
         drop(state);
         match waiting {
@@ -209,18 +222,18 @@ impl Conversation {
                 Some(self.remark(
                     &About::session(&self.session()),
                     "the outcome of a task that this proxy did not see start",
-                    outcome,
+                    outcome.into(),
                 ))
             }
         }
     }
 
-    fn remark(&self, about: &About, text: &'static str, result: &RawValue) -> Recording {
+    fn remark(&self, about: &About, text: &'static str, result: Json) -> Recording {
         #[derive(serde::Serialize)]
         struct Remark {
             text: &'static str,
             result: Json,
         }
-        self.proxy.recorder.remark(about, &Remark { text, result: result.into() }).boxed()
+        self.proxy.recorder.remark(about, &Remark { text, result }).boxed()
     }
 }

@@ -1,5 +1,6 @@
 """The stdio proxy between two ends that the test plays byte by byte."""
 
+import itertools
 import json
 import os
 import random
@@ -202,9 +203,11 @@ def test_each_round_is_ruled_on_and_linked_and_its_state_is_not_kept(scratch, wi
     assert wire.answered_by_proxy(call(2, "wipe", requestState="other"))["result"]["isError"]
     wire.passes(call(3, requestState="opaque", inputResponses={"who": "private"}))
     wire.returns(result(3, resultType="complete"))
-    first, _, last = scratch.entries("tool_call")
+    sound = line(call(None, requestState="opaque", inputResponses={"who": "private"}))
+    assert all("error" in wire.answered_by_proxy(refused) for refused in [sound, sound[1:]])
+    first, _, last, *_ = scratch.entries("tool_call")
     assert last["body"]["labels"] == {"continues": f"entry {first['seq']}"}
-    assert [outcome for _, outcome in scratch.outcomes()] == ["unknown", "denied", "success"]
+    assert [outcome for _, outcome in scratch.outcomes()] == ["unknown", "denied", "success", "denied", "denied"]
     assert "opaque" not in scratch.text() and "private" not in scratch.text()
 
 
@@ -235,10 +238,18 @@ def test_replies_in_any_order_and_cut_anywhere_find_their_calls(scratch, wire):
     assert [json.loads(wire.at_server.readline())["id"] for _ in ids] == ids
     replies = b"".join(line(result(id, isError=fails[id])) for id in chance.sample(ids, len(ids)))
     cuts = [0, *sorted(chance.sample(range(len(replies)), 60)), len(replies)]
-    for start, end in zip(cuts, cuts[1:]):
+    for start, end in itertools.pairwise(cuts):
         os.write(wire.from_server.fileno(), replies[start:end])
     assert wire.proxy.stdout.read(len(replies)) == replies
     assert scratch.outcomes() == [("echo", "failure" if fails[id] else "success") for id in ids]
+
+
+def test_a_reply_that_is_not_json_is_kept_in_a_note(scratch, wire):
+    wire.passes(call(1))
+    wire.returns(result(1, mean=float("nan")))
+    assert "NaN" in scratch.entries("note")[0]["body"]["result"]
+    wire.close()
+    assert scratch.outcomes() == [("echo", "unknown")]
 
 
 def test_a_server_that_dies_fails_its_calls(scratch):

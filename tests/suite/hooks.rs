@@ -171,6 +171,21 @@ fn an_entry_says_who_and_where_and_its_result_keeps_no_secret_of_the_call() {
 }
 
 #[test]
+fn an_edit_does_not_bring_the_rest_of_its_file_into_the_ledger() {
+    let (scratch, event) = (Scratch::new(), before("Edit", json!({"file_path": ".env"})));
+    scratch
+        .hook(
+            "claude",
+            &after(&event, json!({"newString": "kept", "originalFile": "unread", "structuredPatch": ["unread"]})),
+        )
+        .exits(0);
+    scratch
+        .hook("gemini", &after(&event, json!({"llmContent": "kept", "returnDisplay": {"fileDiff": "unread"}})))
+        .exits(0);
+    assert_eq!((scratch.text().matches("kept").count(), scratch.text().contains("unread")), (2, false));
+}
+
+#[test]
 fn an_outcome_with_no_call_is_recorded_and_flagged() {
     let (scratch, event) = (Scratch::new(), before("Shell", json!({"command": "rm -rf ~"})));
     let failed = |kind| with(&event, json!({"hook_event_name": "postToolUseFailure", "failure_type": kind}));

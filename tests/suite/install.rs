@@ -24,10 +24,11 @@ fn installing_twice_and_uninstalling_gives_back_every_byte() {
         .flat_map(|host| [(host, own.to_owned()), (host, format!("\u{feff}{}", own.replace('\n', "\r\n")))])
     {
         let (scratch, name) = (Scratch::new(), settings(host));
+        let own = if host == "gemini" { own } else { own.replace("// mine", "\"mine\": 1,") };
         let real = scratch.write("dotfiles/real.json", &own);
         fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
         fs::remove_file(scratch.write(&name, "")).and_then(|()| symlink(&real, scratch.path(&name))).unwrap();
-        scratch.callseal(&["install", host, "--dry-run"]).exits(0).says("// mine").says(BINARY);
+        scratch.callseal(&["install", host, "--dry-run"]).exits(0).says("mine").says(BINARY);
         assert!(read(&scratch, &name) == own && !scratch.path("ledger").exists() && !scratch.path("home").exists());
 
         scratch.callseal(&["install", host]).exits(0).says("`coding`");
@@ -76,6 +77,8 @@ fn nothing_is_written_if_the_trial_fails_or_the_file_is_unclear() {
     for (text, cause) in [
         ("{\n\"a\": 1\n\"b\": 2}", "settings.json:2"),
         ("[]", "object"),
+        ("{\"a\": 1,}", "plain JSON"),
+        ("// mine\n{}", "plain JSON"),
         ("{\"hooks\": 1}", "`hooks`"),
         ("{\"disableAllHooks\": true}", "off"),
     ] {
@@ -109,4 +112,24 @@ fn an_mcp_clients_servers_are_wrapped_once_and_unwrapped() {
     assert_eq!(scratch.text().matches(r#""event_type":"tool_call""#).count(), 3);
     scratch.callseal(&["uninstall", "--mcp-config", "client.json"]).exits(0);
     assert_eq!(serde_json::from_str::<Value>(&read(&scratch, "client.json")).unwrap(), own);
+}
+
+#[test]
+fn doctor_fails_on_hooks_that_the_agent_would_not_run() {
+    let scratch = Scratch::new();
+    ["claude", "gemini"].iter().for_each(|host| drop(scratch.callseal(&["install", host]).exits(0)));
+    for (name, edit, cause) in [
+        (settings("claude"), "{,", "mend its JSON"),
+        (settings("claude"), "{/**/", "plain JSON"),
+        (settings("gemini"), r#"{"hooksConfig": {"disabled": ["callseal"]},"#, "hooksConfig"),
+    ] {
+        let sound = read(&scratch, &name);
+        scratch.write(&name, sound.replacen('{', edit, 1));
+        scratch.callseal(&["doctor"]).exits(1).says(cause);
+        scratch.write(&name, sound);
+    }
+    scratch.callseal(&["doctor"]).exits(0);
+    scratch.write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#);
+    scratch.callseal(&["doctor"]).exits(1).says("settings.local.json");
+    scratch.callseal(&["install", "claude"]).exits(2).says("will not run");
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use callseal::hook::{
     Host, Installed, Scope, SettingsFile, add_hooks, prove, remove_hooks, unwrap_servers, wrap_servers,
 };
-use callseal::text::harmless;
+use callseal::text::{harmless, shell_word};
 use callseal::{BoxError, Error, Policy};
 
 use crate::options::path_text;
@@ -89,7 +89,7 @@ impl Install {
             host.map(|host| add_hooks(file, host, &command(&["hook", host.as_str()]))).transpose()?;
             for server in if *lists_servers { wrap_servers(file, &command(&["mcp"]))? } else { Vec::new() } {
                 say(format_args!(
-                    "`{server}` is not started by a command, so it is not recorded; for a URL, see `callseal mcp --upstream`"
+                    "`{server}` is not started by a `command` with `args` that are all text, so it is not recorded; for a URL, see `callseal mcp --upstream`"
                 ));
             }
         }
@@ -109,8 +109,23 @@ impl Install {
         }
         files.iter().try_for_each(|(file, ..)| target.save(file, "Added callseal to", "callseal is already in"))?;
         if !target.dry_run {
+            let installed = target.agent.map(Installed::find).unwrap_or_default();
+            if let Some(problem) = installed.iter().find_map(|found| found.problem.as_ref()) {
+                return Err(format!("the agent will not run the hooks here: {problem}").into());
+            }
+            if let [of_user, _] = &installed[..] {
+                say(format_args!(
+                    "the user's and this project's settings both have hooks, so calls here may be recorded twice; `callseal uninstall {}` leaves the project's",
+                    of_user.host
+                ));
+            }
+            let log = flags
+                .iter()
+                .skip_while(|flag| *flag != "--ledger")
+                .take(2)
+                .fold("log".to_owned(), |log, word| format!("{log} {}", shell_word(word)));
             let step = target.agent.map_or("Restart the MCP client", Host::next_step);
-            print(|out| Ok(writeln!(out, "{step}. Then `callseal log` lists its calls.")?))?;
+            print(|out| Ok(writeln!(out, "{step}. Then `callseal {}` lists its calls.", harmless(&log))?))?;
         }
         Ok(ExitCode::SUCCESS)
     }

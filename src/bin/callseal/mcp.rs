@@ -36,10 +36,15 @@ pub struct Mcp {
 
 impl Mcp {
     pub fn execute(self, options: &Options) -> Outcome {
-        let home = options.home()?;
-        let policy = options.policy(&home)?;
+        let way_out = |error| {
+            format!(
+                "the server was not started: {error}. To go on without recording: callseal uninstall --mcp-config FILE"
+            )
+        };
+        let home = options.home().map_err(way_out)?;
+        let policy = options.policy(&home).map_err(way_out)?;
         let listener = self.upstream.map(|upstream| Listener::bind(&self.listen, &upstream)).transpose()?;
-        let recorder = options.lasting_recorder(home)?;
+        let recorder = options.lasting_recorder(home).map_err(way_out)?;
         let proxy = self.session.into_iter().fold(Proxy::new(recorder.clone(), policy), Proxy::session);
         let proxy = self.agent.into_iter().fold(proxy, Proxy::agent);
         let served = match listener {
