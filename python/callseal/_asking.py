@@ -2,13 +2,13 @@
 
 import asyncio
 import inspect
-import json
 import sys
 from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 
 from . import _native
 from ._types import Answer, Approver, Question
+from ._values import loads
 
 
 def is_from_langgraph(error: BaseException, name: str) -> bool:
@@ -28,7 +28,7 @@ class Asking:
 
     def now(self, rule_id: str, reason: str, arguments: str, reply: _native.Reply) -> None:
         try:
-            answer = self.approver(Question(self.tool, json.loads(arguments), rule_id, reason))
+            answer = self.approver(Question(self.tool, loads(arguments), rule_id, reason))
             if inspect.isawaitable(answer):
                 # This thread may already be inside a loop.
                 with ThreadPoolExecutor(1) as thread:
@@ -40,7 +40,7 @@ class Asking:
     def later(self, rule_id: str, reason: str, arguments: str, reply: _native.Reply) -> None:
         async def ask() -> None:
             try:
-                question = Question(self.tool, json.loads(arguments), rule_id, reason)
+                question = Question(self.tool, loads(arguments), rule_id, reason)
                 is_async = inspect.iscoroutinefunction(self.approver)
                 answer = self.approver(question) if is_async else await asyncio.to_thread(self.approver, question)
                 self._send(await answer if inspect.isawaitable(answer) else answer, reply)

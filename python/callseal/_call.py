@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native, _tracing
 from ._asking import Asking, is_from_langgraph
-from ._types import Approver, Denied, Details, Error, OutcomeNotRecorded, Receipt
-from ._values import name_of
+from ._types import Approver, Denied, Details, Error, OutcomeNotRecorded, Question, Receipt
+from ._values import loads, name_of
 from ._waiting import settled
 
 if TYPE_CHECKING:
@@ -58,18 +58,27 @@ class Call:
         self._outcome: tuple[str, str | None, str | None] = ("success", None, None)
         # The result as JSON text, where it was built piece by piece.
         self._written: str | None = None
+        # Set by the decorator when a function turns out to hand back a generator.
+        self._goes_on = False
         self.result: Any = _UNSET
 
     @property
     def receipt(self) -> Receipt:
-        """The entry that records the call."""
+        """The entry that records the call, once its block has been entered."""
         return Receipt(*self._open.receipt())
+
+    def question(self) -> Question | None:
+        """What an approver would be asked about this call, if anything. Nothing is recorded."""
+        asked = self._recorder._opened().question(self._described(), self._recorder._policy)
+        return asked and Question(self._tool, loads(asked[2]), *asked[:2])
 
     def fail(self, error: object, error_type: str = "tool_error") -> None:
         """Records a failure, for a tool that reports one without raising."""
         self._outcome = ("failure", error_type, name_of(error))
 
     def __enter__(self) -> Self:
+        if self._is_entered():
+            return self
         recorder, asking = self._recorder, self._asking
         try:
             self._open = recorder._opened().begin(self._described(), recorder._policy, asking.now if asking else None)
@@ -78,6 +87,8 @@ class Call:
         return self._started()
 
     async def __aenter__(self) -> Self:
+        if self._is_entered():
+            return self
         recorder, asking = self._recorder, self._asking
         try:
             begun = recorder._opened().begin_later(
@@ -109,6 +120,11 @@ class Call:
                 await settled(finishing)
         except Error as cause:
             self._lost(cause, error)
+
+    def _is_entered(self) -> bool:
+        if hasattr(self, "_open") and not self._goes_on:
+            raise Error("a call runs once; make a new one with `recorder.call`")
+        return self._goes_on
 
     def _described(self) -> _native.Call:
         details, self._span = _within_context(self._details), _tracing.current_span()

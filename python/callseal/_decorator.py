@@ -1,8 +1,11 @@
 """Wraps each kind of function in one of the same kind, since frameworks look at that."""
 
+import asyncio
+import concurrent.futures
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Collection, Coroutine, Generator
+from types import AsyncGeneratorType, GeneratorType
 from typing import Any
 
 from . import _native
@@ -24,6 +27,7 @@ def arguments_by_name(
         parameters = []
     positional = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
     rest = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), "args")
+    spread = next((each.name for each in parameters if each.kind is each.VAR_KEYWORD), None)
     defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
     if isinstance(function, functools.partial):
         # Its signature has lost what was bound by position.
@@ -31,8 +35,17 @@ def arguments_by_name(
         return lambda args, kwargs: inner((*function.args, *args), function.keywords | kwargs)
     skipped = {*skip, *(name for name in positional[:1] if name in ("self", "cls"))}
 
+    if unknown := skipped - {each.name for each in parameters} if not spread else None:
+        raise TypeError(f"`skip` names {min(unknown)!r}, and the function has no such parameter")
+    known = {each.name for each in parameters}
+    required = [name for name in positional if name not in defaults] if hasattr(function, "__wrapped__") else []
+
     def by_name(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        named = dict(zip(positional, args, strict=False))
+        # A decorator below may fill in the first parameters, which its signature does not show.
+        filled_in = max(0, sum(name not in kwargs for name in required) - len(args))
+        named = dict(zip(positional[filled_in:], args, strict=False))
+        if spread in skipped:
+            kwargs = {name: value for name, value in kwargs.items() if name in known}
         if len(args) > len(positional):
             named[rest] = args[len(positional) :]
         for name, value in kwargs.items():
@@ -70,11 +83,25 @@ def _plain(function: Callable[..., Any], call_with: CallWith) -> Callable[..., A
         # The work has not been done yet, as when another decorator hides that a function is async.
         if inspect.iscoroutine(result):
             return _finish_after(call, result)
+        if isinstance(result, GeneratorType | AsyncGeneratorType):
+            call._goes_on = True
+            wrap = _generator if isinstance(result, GeneratorType) else _async_generator
+            return wrap(lambda: result, lambda args, kwargs: call)()
+        if isinstance(result, asyncio.Future | concurrent.futures.Future):
+            result.add_done_callback(functools.partial(_finish_with, call))
+            return result
         call.result = result
         call.__exit__(None, None, None)
         return result
 
     return wrapper
+
+
+def _finish_with(call: Call, done: Any) -> None:
+    error = asyncio.CancelledError() if done.cancelled() else done.exception()
+    if error is None:
+        call.result = done.result()
+    call._open.finish_later(call._ended(error))
 
 
 async def _finish_after(call: Call, work: Coroutine[Any, Any, Any]) -> Any:

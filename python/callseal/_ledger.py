@@ -9,6 +9,7 @@ from typing import Any
 
 from . import _native
 from ._types import Key, Path, Receipt, Report
+from ._values import loads
 
 Several = Path | Iterable[Path]
 
@@ -44,7 +45,7 @@ class Ledger:
 
     def calls(self, last: int | None = None) -> list[dict[str, Any]]:
         """All rows or the `last` few, oldest first, as `callseal log --json` prints them. Each is checked."""
-        return list(json.loads(self._home.rows(self.path, last)))
+        return list(loads(self._home.rows(self.path, last)))
 
     def verify(
         self,

@@ -102,7 +102,7 @@ class Claim(TypedDict):
 
 
 class Report(TypedDict):
-    """The main members of what `callseal verify --json` prints. The others are there too."""
+    """The main members of what `callseal verify --json` prints."""
 
     ok: bool
     status: Literal["intact", "damaged", "unmet", "unchecked"]
@@ -111,6 +111,13 @@ class Report(TypedDict):
     calls: int
     denied_calls: int
     unfinished_calls: int
+    partial_bodies: int
+    erased_bodies: int
+    withheld_bodies: int
+    head: dict[str, Any] | None
+    case: dict[str, Any] | None
+    closed_at: int | None
+    anchors: list[dict[str, Any]]
     anchored_through: int
     findings: list[dict[str, Any]]
     claims: dict[str, Claim]

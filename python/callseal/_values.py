@@ -7,6 +7,7 @@ import inspect
 import json
 import numbers
 import os
+import re
 from collections import UserString
 from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from collections.abc import Set as AbstractSet
@@ -15,6 +16,10 @@ from typing import Any
 
 LARGE_BINARY = 1 << 20
 CONTROLS = bytes(byte for byte in range(32) if byte not in b"\t\n")
+
+
+# What frameworks inject: the user's objects and the conversation, and no argument of the call.
+INJECTED = re.compile(r"(agents|langchain\w*|langgraph|mcp|pydantic_ai)\..*(Context|ContextWrapper|Runtime)")
 
 
 def simplify(value: object) -> tuple[str, object]:
@@ -46,6 +51,8 @@ def _simplify(value: Any) -> tuple[str, object]:
         or inspect.ismodule(value)
     ):
         return "value", repr(value) if isinstance(value, range) else type_of(value)
+    if INJECTED.fullmatch(f"{type(value).__module__}.{type(value).__name__}"):
+        return "value", type_of(value)
     if isinstance(value, Mapping):
         return "value", dict(value.items())
     if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -73,10 +80,16 @@ def _attributes_of(value: object) -> tuple[str, object]:
     )
     names = [name for name in (*getattr(value, "__dict__", ()), *slots) if not name.startswith("_")]
     # The standard library's own types, such as UUID, say all in their text.
-    if not names or (has_text and type(value).__module__ in ("uuid", "datetime", "builtins")):
-        return "value", str(value) if has_text else type_of(value)
-    attributes = {name: getattr(value, name, None) for name in names}
-    return "object", attributes | ({"__str__": name_of(value)} if has_text else {})
+    if has_text and (not names or type(value).__module__ in ("uuid", "datetime", "builtins")):
+        return "value", str(value)
+    # A property is read from the attribute behind it, since running one could do anything.
+    behind = {
+        name[1:]: each
+        for name, each in getattr(value, "__dict__", {}).items()
+        if name.startswith("_") and isinstance(getattr(type(value), name[1:], None), property)
+    }
+    attributes = behind | {name: getattr(value, name, None) for name in names}
+    return ("object", attributes) if attributes else ("value", type_of(value))
 
 
 def _text_of(data: bytes) -> str:
@@ -106,3 +119,8 @@ def name_of(value: object) -> str:
 
 def escaped(text: str) -> str:
     return json.dumps(text)
+
+
+def loads(text: str) -> Any:
+    """By way of `Decimal`, which has no limit on digits."""
+    return json.loads(text, parse_int=lambda digits: int(Decimal(digits)))

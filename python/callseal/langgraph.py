@@ -1,29 +1,33 @@
 """Records a LangGraph graph's tool calls: `recorded_tools(recorder, tools)` stands in for `ToolNode(tools)`."""
 
-import threading
+import asyncio
+import functools
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import ToolCall, ToolMessage
+from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, interrupt
 
-from . import Answer, Call, Denied, Question, Recorder
+from . import Answer, Approver, Call, Denied, Question, Recorder
+from ._schema import as_received
 
-_one_question_at_a_time = threading.Lock()
+# The answers that a node has collected, each with the call that it is for.
+_answers: ContextVar[list[tuple[ToolCall, Answer]] | None] = ContextVar("callseal answers", default=None)
 
 
 class Recording:
     """The two wrappers that LangGraph and LangChain call around each tool."""
 
-    def __init__(self, recorder: Recorder, is_alone: Callable[[Any], bool] = lambda state: True) -> None:
-        self.recorder, self._is_alone = recorder, is_alone
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        call = self._call(request)
         try:
-            with call:
+            with self._call(request.tool_call, request.tool, request.runtime) as call:
                 return _keep(call, handler(request))
         except Denied as denial:
             return _told(denial, request)
@@ -31,51 +35,91 @@ class Recording:
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        call = self._call(request)
         try:
-            async with call:
+            async with self._call(request.tool_call, request.tool, request.runtime) as call:
                 return _keep(call, await handler(request))
         except Denied as denial:
             return _told(denial, request)
 
-    def _call(self, request: ToolCallRequest) -> Call:
-        # These are the model's arguments. State and stores are injected later.
-        asked, run = request.tool_call, getattr(request.runtime, "execution_info", None)
+    def _call(self, asked: ToolCall, tool: Any, runtime: Any, approver: Approver | None = None) -> Call:
+        run = getattr(runtime, "execution_info", None)
         labels = {
             name: value
             for name in ("thread_id", "checkpoint_id", "checkpoint_ns")
             if (value := getattr(run, name, None))
         }
-        approver = self.recorder.approver or (lambda question: _ask(question, request, self._is_alone(request.state)))
+        # These are the model's arguments. State and stores are injected later.
+        schema = getattr(tool, "tool_call_schema", None)
+        arguments = as_received(asked["args"], _json_schema(schema) if isinstance(schema, type) else schema)
+        approver = approver or self.recorder.approver or functools.partial(self._ask, asked)
         return self.recorder.call(
-            asked["name"],
-            asked["args"],
-            id=asked["id"],
-            session=labels.get("thread_id"),
-            labels=labels,
-            approver=approver,
+            asked["name"], arguments, id=asked["id"], session=labels.get("thread_id"), labels=labels, approver=approver
         )
+
+    def _ask(self, asked: ToolCall, question: Question) -> Answer:
+        """Pauses the run until it is resumed with an answer."""
+        while True:
+            answer = interrupt(
+                {
+                    "callseal": "approve this call? Resume with True or False",
+                    **vars(question),
+                    "tool_call_id": asked["id"],
+                }
+            )
+            if isinstance(answer, bool | Answer):
+                return Answer(answer, "resumed run") if isinstance(answer, bool) else answer
+
+
+class _NodeRecording(Recording):
+    """A resumed node runs again from its start, so all its questions are asked before any of its tools runs."""
+
+    def collect(self, node: ToolNode, given: Any, runtime: Any) -> list[tuple[ToolCall, Answer]]:
+        answers = []
+        for asked in [] if self.recorder.approver else node._parse_input(given)[0]:
+            call = functools.partial(self._call, asked, node.tools_by_name.get(asked["name"]), runtime)
+            if question := call().question():
+                try:
+                    answers.append((asked, super()._ask(asked, question)))
+                except GraphInterrupt as pause:
+                    # The attempt goes on the record as paused, and the pause comes out again.
+                    call(functools.partial(_raise, pause)).__enter__()
+                    raise
+        return answers
+
+    def _ask(self, asked: ToolCall, question: Question) -> Answer:
+        return next((answer for call, answer in _answers.get() or () if call == asked), Answer(False, "nobody"))
 
 
 def recorded_tools(recorder: Recorder, tools: Sequence[Any], **options: Any) -> ToolNode:
     """A `ToolNode` whose calls are ruled on and recorded. `options` are its own."""
+    recording = _NodeRecording(recorder)
 
-    def is_alone(state: Any) -> bool:
-        key = options.get("messages_key", "messages")
-        messages = (
-            state
-            if isinstance(state, list)
-            else state.get(key)
-            if isinstance(state, dict)
-            else getattr(state, key, None)
-        )
-        asked = (calls for message in reversed(messages or []) if (calls := getattr(message, "tool_calls", None)))
-        return len(next(asked, [])) == 1
+    class RecordedTools(ToolNode):
+        @functools.wraps(ToolNode._func)
+        def _func(self, input: Any, config: Any, runtime: Any) -> Any:
+            _answers.set(recording.collect(self, input, runtime))
+            return super()._func(input, config, runtime)
 
-    recording = Recording(recorder, is_alone)
-    return ToolNode(
+        @functools.wraps(ToolNode._afunc)
+        async def _afunc(self, input: Any, config: Any, runtime: Any) -> Any:
+            _answers.set(await asyncio.to_thread(recording.collect, self, input, runtime))
+            return await super()._afunc(input, config, runtime)
+
+    return RecordedTools(
         tools, wrap_tool_call=recording.wrap_tool_call, awrap_tool_call=recording.awrap_tool_call, **options
     )
+
+
+def _raise(error: BaseException, question: Question) -> Answer:
+    raise error
+
+
+@functools.lru_cache(1024)
+def _json_schema(model: Any) -> Any:
+    try:
+        return model.model_json_schema()
+    except Exception:  # noqa: BLE001 - a tool whose types have no schema still runs
+        return None
 
 
 def _keep(call: Call, answer: Any) -> Any:
@@ -97,20 +141,3 @@ def _told(denial: Denied, request: ToolCallRequest) -> ToolMessage:
     return ToolMessage(
         str(denial), name=request.tool_call["name"], tool_call_id=request.tool_call["id"], status="error"
     )
-
-
-def _ask(question: Question, request: ToolCallRequest, is_alone: bool) -> bool | Answer:
-    """Pauses the run until it is resumed with an answer for this call.
-
-    Calls that run in one node take its resume values in no fixed order, so there an answer must name its call.
-    """
-    call_id = request.tool_call["id"]
-    shown = {"callseal": "approve this call?", **vars(question), "tool_call_id": call_id}
-    shown["resume_with"] = True if is_alone else {call_id: True}
-    with _one_question_at_a_time:
-        earlier = iter(list(getattr(request.runtime.config["configurable"].get("__pregel_scratchpad"), "resume", ())))
-        while True:
-            value = interrupt(shown) if is_alone else next(earlier, None) or interrupt(shown)
-            answer = value.get(call_id) if isinstance(value, dict) else value if is_alone else None
-            if isinstance(answer, bool | Answer):
-                return Answer(answer, "resumed run") if isinstance(answer, bool) else answer

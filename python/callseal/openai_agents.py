@@ -6,6 +6,7 @@ import inspect
 import json
 import warnings
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from agents import (
@@ -14,19 +15,25 @@ from agents import (
     ComputerTool,
     CustomTool,
     FunctionTool,
+    Handoff,
     LocalShellTool,
     ShellTool,
     get_current_trace,
 )
 from agents.editor import ApplyPatchResult
-from agents.tool import ShellResult
+from agents.tool import ShellCallOutcome, ShellCommandOutput, ShellResult
 from mcp.types import CallToolResult, TextContent
 
 from . import Call, Denied, Recorder
+from ._schema import as_received
 
 AnyAgent = TypeVar("AnyAgent", bound=Agent[Any])
 # Gives a call's tool name, arguments and id, from what the SDK passes to the tool.
 Describe = Callable[..., tuple[str, Any, str | None]]
+
+
+# The recorder and agent of the MCP tool that is being called. Agents may share a server.
+_calling_server: ContextVar[tuple[Recorder, str] | None] = ContextVar("callseal", default=None)
 
 
 def record(recorder: Recorder, agent: AnyAgent) -> AnyAgent:
@@ -34,20 +41,16 @@ def record(recorder: Recorder, agent: AnyAgent) -> AnyAgent:
 
     This covers tools that are added later, its clones, and the agents that it hands off to or uses as tools.
     """
-    if hasattr(agent, "_callseal"):
-        return agent
+    unrecorded: Any = getattr(agent, "_without_callseal", type(agent))
 
-    class Recorded(type(agent)):  # type: ignore[misc]
-        _callseal = True
+    class Recorded(unrecorded):  # type: ignore[misc]
+        _without_callseal = unrecorded
 
         async def get_all_tools(self, *args: Any, **kwargs: Any) -> list[Any]:
-            handed_to = (
-                each if isinstance(each, Agent) else each._agent_ref and each._agent_ref() for each in self.handoffs
-            )
-            for other in filter(None, [*handed_to, *(getattr(tool, "_agent_instance", None) for tool in self.tools)]):
-                record(recorder, other)
+            for other in [*self.handoffs, *(getattr(tool, "_agent_instance", None) for tool in self.tools)]:
+                _follow(recorder, other)
             for server in self.mcp_servers:
-                _record_server(recorder, server)
+                _record_server(server)
             return [_recorded(recorder, self.name, tool) for tool in await super().get_all_tools(*args, **kwargs)]
 
     # A class and not an attribute, because `clone` keeps only that.
@@ -55,13 +58,44 @@ def record(recorder: Recorder, agent: AnyAgent) -> AnyAgent:
     return agent
 
 
+def _follow(recorder: Recorder, other: Any) -> Any:
+    """An agent that has a recorder of its own keeps it."""
+    if isinstance(other, Agent) and not hasattr(other, "_without_callseal"):
+        record(recorder, other)
+    elif isinstance(other, Handoff) and not hasattr(other.on_invoke_handoff, "_follows"):
+        choose = other.on_invoke_handoff
+
+        @functools.wraps(choose)
+        async def choose_and_record(*args: Any, **kwargs: Any) -> Any:
+            return _follow(recorder, await choose(*args, **kwargs))
+
+        vars(choose_and_record)["_follows"] = True
+        other.on_invoke_handoff = choose_and_record
+    return other
+
+
 def _recorded(recorder: Recorder, agent: str, tool: Any) -> Any:
     around = functools.partial(_around, recorder, agent)
-    if isinstance(tool, FunctionTool | CustomTool) and not getattr(tool, "_mcp_server_ref", None):
+    if getattr(tool, "_mcp_server_ref", None):
+        # It is recorded at its server, where `isError` still shows.
+        tool = copy.copy(tool)
+        invoke = tool.on_invoke_tool._invoke_tool_impl
+
+        @functools.wraps(invoke)
+        async def announced(*args: Any, **kwargs: Any) -> Any:
+            _calling_server.set((recorder, agent))
+            return await invoke(*args, **kwargs)
+
+        tool.on_invoke_tool._invoke_tool_impl = announced
+    elif isinstance(tool, FunctionTool | CustomTool):
         tool = copy.copy(tool)
 
         def describe(context: Any, text: str) -> tuple[str, Any, str | None]:
-            return tool.name, _arguments(text), getattr(context, "tool_call_id", None)
+            return (
+                tool.name,
+                as_received(_arguments(text), getattr(tool, "params_json_schema", None)),
+                getattr(context, "tool_call_id", None),
+            )
 
         if hasattr(tool.on_invoke_tool, "_invoke_tool_impl"):
             # Inside the SDK's own handler, which would turn an exception into an ordinary result.
@@ -71,10 +105,7 @@ def _recorded(recorder: Recorder, agent: str, tool: Any) -> Any:
             tool.on_invoke_tool = around(tool.on_invoke_tool, describe)
     elif isinstance(tool, ShellTool) and tool.executor:
         tool = copy.copy(tool)
-        tool.executor = around(
-            tool.executor,
-            lambda asked: (tool.name, {"command": "\n".join(asked.data.action.commands)}, asked.data.call_id),
-        )
+        tool.executor = around(tool.executor, functools.partial(_describe_commands, tool.name), _told_by_shell)
     elif isinstance(tool, LocalShellTool):
         tool = copy.copy(tool)
         tool.executor = around(tool.executor, lambda asked: (tool.name, asked.data.action, asked.data.call_id))
@@ -94,18 +125,35 @@ def _recorded(recorder: Recorder, agent: str, tool: Any) -> Any:
     return tool
 
 
+def _describe_commands(tool: str, asked: Any) -> tuple[str, Any, str | None]:
+    """Each apart, since each gets a shell of its own."""
+    return tool, [{"command": command} for command in asked.data.action.commands], asked.data.call_id
+
+
+def _told_by_shell(text: str) -> ShellResult:
+    return ShellResult([ShellCommandOutput(stderr=text, outcome=ShellCallOutcome("exit", 126))])
+
+
 def _describe_edit(edit: Any) -> tuple[str, Any, str | None]:
     return edit.type, {"path": edit.path, "content": edit.diff, "new_path": edit.move_to}, edit.call_id
 
 
-def _record_server(recorder: Recorder, server: Any) -> None:
+def _record_server(server: Any) -> None:
     def told(text: str) -> CallToolResult:
         return CallToolResult(content=[TextContent(type="text", text=text)], is_error=True)
 
-    if "call_tool" not in vars(server):
-        server.call_tool = _around(
-            recorder, None, server.call_tool, lambda name, arguments, *_, **__: (name, arguments, None), told
+    async def call_tool(*args: Any, **kwargs: Any) -> Any:
+        caller = _calling_server.get()
+        call = (
+            _around(*caller, plain, lambda name, arguments, *_, **__: (name, arguments, None), told)
+            if caller
+            else plain
         )
+        return await call(*args, **kwargs)
+
+    plain = server.call_tool
+    if getattr(plain, "__module__", None) != __name__:
+        server.call_tool = call_tool
 
 
 def _arguments(text: str) -> Any:
@@ -115,9 +163,7 @@ def _arguments(text: str) -> Any:
         return text
 
 
-def _around(
-    recorder: Recorder, agent: str | None, run: Any, describe: Describe, told: Callable[[str], Any] = str
-) -> Any:
+def _around(recorder: Recorder, agent: str, run: Any, describe: Describe, told: Callable[[str], Any] = str) -> Any:
     @functools.wraps(run)
     async def recorded(*args: Any, **kwargs: Any) -> Any:
         tool, arguments, call_id = describe(*args, **kwargs)

@@ -72,6 +72,11 @@ impl Recorder {
         Ok(Pending::new(async move { Ok(OpenCall::new(begun.await.map_err(call_error)?)) }))
     }
 
+    fn question(&self, call: &Call, policy: &Policy) -> PyResult<Option<(String, String, String)>> {
+        let question = self.get()?.question(&call.take(None)?, &policy.0);
+        Ok(question.map(|asked| (asked.rule_id, asked.reason, asked.shown_arguments.to_string())))
+    }
+
     fn case(&self) -> PyResult<String> {
         json(self.get().map(|recorder| (*recorder.case()).clone()))
     }

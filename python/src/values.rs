@@ -1,5 +1,7 @@
 //! Any Python value as JSON text. What is not a built-in container goes through `callseal._values` first.
 
+use std::collections::HashMap;
+
 use callseal::Json;
 use callseal::limits::{MAX_CONTENT, MAX_NESTING};
 use pyo3::prelude::*;
@@ -15,7 +17,13 @@ pub fn json_of(value: &Bound<'_, PyAny>) -> PyResult<Json> {
 /// Fails only on what is no `Exception`, such as `KeyboardInterrupt`.
 #[pyfunction]
 pub fn to_json(value: &Bound<'_, PyAny>) -> PyResult<String> {
-    let mut writer = Writer { out: Vec::with_capacity(2048), within: Vec::new(), objects: 0 };
+    let mut writer = Writer {
+        out: Vec::with_capacity(2048),
+        within: Vec::new(),
+        looping: HashMap::new(),
+        back_to: usize::MAX,
+        objects: 0,
+    };
     writer.value(value)?;
     Ok(String::from_utf8(writer.out)?)
 }
@@ -24,6 +32,10 @@ struct Writer {
     out: Vec<u8>,
     /// The addresses of the containers that are being written.
     within: Vec<usize>,
+    /// Those that lead back to themselves. Each is written once, since the paths through a web of them never end.
+    looping: HashMap<usize, Py<PyAny>>,
+    /// The lowest place in `within` that the container being written leads back to.
+    back_to: usize,
     objects: usize,
 }
 
@@ -42,13 +54,20 @@ impl Writer {
             () if let Some(real) = value.cast::<PyFloat>().ok().filter(|real| real.value().is_finite()) => {
                 self.plain(&real.value())
             }
-            () if self.within.contains(&address) => self.plain("<cycle>"),
+            () if let Some(place) = self.within.iter().position(|outer| *outer == address) => {
+                self.back_to = self.back_to.min(place);
+                self.plain("<cycle>");
+            }
+            () if self.looping.contains_key(&address) => self.plain("<cycle>"),
             // The text is past a limit by now, and the recorder deals with that.
             () if self.within.len() > 2 * MAX_NESTING + 2 || self.out.len() > MAX_CONTENT => self.plain("…"),
             () => {
+                let (outer, place) = (std::mem::replace(&mut self.back_to, usize::MAX), self.within.len());
                 self.within.push(address);
                 self.container(value)?;
                 self.within.pop();
+                self.looping.extend((self.back_to <= place).then(|| (address, value.clone().unbind())));
+                self.back_to = outer.min(if self.back_to < place { self.back_to } else { usize::MAX });
             }
         }
         Ok(())

@@ -14,6 +14,7 @@ use crate::json::{Node, Str};
 #[derive(Clone, Copy, PartialEq)]
 enum Meaning {
     Command,
+    Commands,
     Folder,
     Source,
     Target,
@@ -43,6 +44,7 @@ fn meaning(name: Str<'_>, tool: &str) -> Meaning {
         "include" if tool == "read_many_files" => Meaning::Path,
         "prompt" if tool == "web_fetch" => Meaning::Addresses,
         "argv" | "script" | "commandline" | "cmdline" | "shell" | "bash" => Meaning::Command,
+        _ if name.ends_with("commands") || name.ends_with("cmds") => Meaning::Commands,
         _ if ends(&["command", "cmd"]) => Meaning::Command,
         "cwd" | "workdir" | "workingdir" | "workingdirectory" => Meaning::Folder,
         "source" | "src" | "from" | "input" => Meaning::Source,
@@ -117,15 +119,20 @@ impl Gather<'_, '_> {
     fn value(&mut self, value: &Node<'_>, meaning: Meaning, folder: &dyn Fn() -> PathBuf) {
         match value {
             Node::Object(members) => self.object(members, folder),
-            Node::Array(items) if meaning == Meaning::Command => {
+            Node::Array(items) if matches!(meaning, Meaning::Command | Meaning::Commands) => {
+                items
+                    .iter()
+                    .filter(|item| matches!(item, Node::Array(_) | Node::Object(_)))
+                    .for_each(|item| self.value(item, Meaning::Command, folder));
                 let words = words(items);
                 // An argument vector, or a list of command lines: both readings are ruled on.
-                if words.first().is_some_and(|first| first.contains([' ', ';'])) {
+                if meaning == Meaning::Commands || words.first().is_some_and(|first| first.contains([' ', ';'])) {
                     words.iter().for_each(|line| Shell::new(self.facts, folder()).read_text(line));
                 }
                 Shell::new(self.facts, folder()).read_argv(&words);
             }
             Node::Array(items) => items.iter().for_each(|item| self.value(item, meaning, folder)),
+            Node::String(text) if meaning == Meaning::Commands => self.string(*text, Meaning::Command, folder),
             Node::String(text) if meaning != Meaning::Text => self.string(*text, meaning, folder),
             _ => {}
         }

@@ -2,9 +2,10 @@
 
 use super::Recorder;
 use super::drafts::Ruled;
-use crate::ToolCall;
-use crate::policy::{Answer, Approver, Question};
+use crate::entry::Effect;
+use crate::policy::{Answer, Approver, Question, Ruling};
 use crate::redact::{Places, Redaction};
+use crate::{Policy, ToolCall};
 
 pub(super) struct Asking {
     recorder: Recorder,
@@ -25,19 +26,7 @@ impl Asking {
 
     fn question(&self) -> Question {
         let (call, ruled) = self.waiting.as_ref().expect("the call is still waiting");
-        let (core, mut places, mut shown) = (&self.recorder.core, Places::default(), Vec::new());
-        let context = core.queue.context();
-        let redaction = Redaction::new(&core.redactor, &context.key);
-        redaction.json(&call.readable_arguments(), "", &mut shown, usize::MAX, &mut places);
-        Question {
-            call: call.clone(),
-            shown_arguments: crate::Json::written(&shown),
-            rule_id: ruled.ruling.rule_id.clone().unwrap_or_default(),
-            reason: redaction
-                .knowing(&std::mem::take(&mut places.secrets))
-                .text(&ruled.ruling.reason, usize::MAX, "", &mut places)
-                .into_owned(),
-        }
+        self.recorder.question_of(call, &ruled.ruling)
     }
 
     fn submit(&mut self, answer: Answer) -> Option<super::Begun> {
@@ -49,6 +38,30 @@ impl Asking {
             &self.recorder.core.queue.context(),
             self.may_block,
         ))
+    }
+}
+
+impl Recorder {
+    /// What the approver would be asked about `call`, if anything. Nothing is recorded.
+    pub fn question(&self, call: &ToolCall, policy: &Policy) -> Option<Question> {
+        let ruling = policy.rule_parsed(call, &call.readable_arguments(), &self.core.scene);
+        (ruling.effect == Effect::Ask && !ruling.shadow).then(|| self.question_of(call, &ruling))
+    }
+
+    fn question_of(&self, call: &ToolCall, ruling: &Ruling) -> Question {
+        let (core, mut places, mut shown) = (&self.core, Places::default(), Vec::new());
+        let context = core.queue.context();
+        let redaction = Redaction::new(&core.redactor, &context.key);
+        redaction.json(&call.readable_arguments(), "", &mut shown, usize::MAX, &mut places);
+        Question {
+            call: call.clone(),
+            shown_arguments: crate::Json::written(&shown),
+            rule_id: ruling.rule_id.clone().unwrap_or_default(),
+            reason: redaction
+                .knowing(&std::mem::take(&mut places.secrets))
+                .text(&ruling.reason, usize::MAX, "", &mut places)
+                .into_owned(),
+        }
     }
 }
 

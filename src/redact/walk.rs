@@ -77,12 +77,16 @@ impl<'a> Walk<'a> {
     }
 
     fn array(&mut self, items: &[Node<'a>], named: Option<Name>) {
+        // HTTP clients take `auth=(user, password)`.
+        let is_login =
+            items.len() == 2 && matches!(self.path.last(), Some(Step::Member(name)) if name.0.ends_with("auth"));
         let mut across = self.secrets_across(items).into_iter().peekable();
         self.each(*b"[]", items, |walk, index, item| {
             let found: Vec<_> =
                 std::iter::from_fn(|| across.next_if(|(item, _)| *item == index)).map(|(_, found)| found).collect();
             walk.path.push(Step::Item(index));
             match item {
+                Node::String(text) if is_login && index == 1 => walk.string(*text, Some(Name::Sure("password")), found),
                 Node::String(text) => walk.string(*text, named, found),
                 _ => walk.value(item, named),
             }

@@ -1,6 +1,7 @@
 """The decorator, the context manager and approvers."""
 
 import asyncio
+import concurrent.futures
 import functools
 import inspect
 import pickle
@@ -75,7 +76,22 @@ def test_work_that_a_plain_function_hands_back_is_recorded_when_it_is_done(scrat
 
     with pytest.raises(ZeroDivisionError):
         asyncio.run(recorder.tool("divide")(lambda by: divide(by))(0))
-    assert scratch.outcomes() == [("divide", "failure")]
+    with pytest.raises(ZeroDivisionError):
+        list(recorder.tool("divide")(lambda by: (1 / each for each in by))([1, 0]))
+    recorder.tool("divide")(concurrent.futures.Future)().set_exception(ZeroDivisionError())
+    recorder.flush()
+    assert scratch.outcomes() == [("divide", "failure")] * 3
+
+
+def test_names_stay_right_above_a_decorator_that_fills_one_in(scratch, recorder):
+    def order(database, amount, **extra):
+        pass
+
+    tool = recorder.tool(functools.wraps(order)(lambda *args, **extra: order("db", *args)), skip="extra")
+    tool(5, pin=1)
+    assert bodies(scratch, "tool_call", "arguments") == [{"amount": 5}]
+    with pytest.raises(TypeError, match="pinn"):
+        recorder.tool(lambda pin: None, skip="pinn")
 
 
 def test_generators_stay_lazy_and_record_what_they_yielded(scratch, recorder):

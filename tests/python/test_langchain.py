@@ -3,6 +3,7 @@
 import asyncio
 from typing import Annotated
 
+import callseal
 import pytest
 from callseal.langchain import RecordingMiddleware
 from callseal.langgraph import recorded_tools
@@ -58,12 +59,12 @@ def as_agent(recorder, calls):
     )
 
 
-def as_graph(recorder, calls):
+def as_graph(recorder, calls, *more):
     graph = StateGraph(MessagesState)
     graph.add_sequence(
         [
             ("model", lambda state: {"messages": [asking_for(calls)]}),
-            ("tools", recorded_tools(recorder, [add, wipe, pay, consult])),
+            ("tools", recorded_tools(recorder, [add, wipe, pay, consult, *more])),
         ]
     )
     return graph.add_edge(START, "model").compile(checkpointer=InMemorySaver())
@@ -107,13 +108,25 @@ def test_ask_is_an_interrupt(scratch, recorder, build, run, answer, outcome):
     assert scratch.outcomes()[-1] == ("pay", outcome) and "paused" in scratch.callseal("log").stdout
 
 
-def test_in_one_node_an_answer_goes_only_to_the_call_that_it_names(recorder, run):
-    graph = as_graph(recorder, [("pay", {"to": "a"}), ("pay", {"to": "b"})])
-    run(graph)
-    assert "__interrupt__" in run(graph, True) and "paid" not in str(recorder.calls())
-    assert run(graph, {"c1": True})["__interrupt__"][0].value["resume_with"] == {"c0": True}
-    answers = told(run(graph, {"c0": False}))
-    assert "refused" in answers["c0"] and answers["c1"] == "paid b"
+def test_no_tool_in_a_node_runs_before_all_its_questions_are_answered(scratch, recorder, run):
+    graph = as_graph(recorder, [("add", {"a": 1}), *(("pay", {"to": to}) for to in "abc")])
+    state = run(graph)
+    for to, answer in zip("abc", [True, False, True], strict=True):
+        assert state["__interrupt__"][0].value["arguments"] == {"to": to} and not scratch.entries("tool_result")
+        state = run(graph, answer)
+    assert sorted(result["body"]["result"] for result in scratch.entries("tool_result")) == ["2", "paid a", "paid c"]
+
+
+@pytest.mark.parametrize("arguments", [{}, {"amount": 1, "force": "yes"}])
+def test_rules_see_what_the_tool_would_get(open_recorder, run, arguments):
+    @tool
+    def order(amount: int = 501, force: bool | None = None) -> str:
+        """Has a large default."""
+        raise AssertionError("it ran")
+
+    rule = '[[rule]]\nid = "{}"\neffect = "deny"\nargument = {{ {} }}\n'.format
+    policy = callseal.Policy(rule("a", "path = 'amount', above = 500") + rule("f", "path = 'force', equals = true"))
+    assert "denied" in told(run(as_graph(open_recorder(policy=policy), [("order", arguments)], order)))["c0"]
 
 
 def test_a_tools_own_interrupt_is_no_failure(scratch, recorder, run):

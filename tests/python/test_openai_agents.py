@@ -5,6 +5,7 @@ import sys
 import uuid
 
 import agents
+import callseal
 from agents import Agent, ApplyPatchTool, RunConfig, Runner, ShellTool, function_tool
 from agents.mcp import MCPServerStdio
 from agents.testing import ScriptedModel, assistant_message, function_call
@@ -55,7 +56,15 @@ def test_other_agents_and_mcp_servers_are_covered(scratch, recorder):
             helper = Agent("helper", model=model(("divide", {"by": 1})), tools=[divide])
             script = model(("help", {"input": "x"}), ("test_error_handling", {}), ("wipe", {}))
             second = Agent("second", model=script, tools=[helper.as_tool("help", "Helps.")], mcp_servers=[server])
-            first = Agent("first", model=model(("transfer_to_second", {})), handoffs=[agents.handoff(second)])
+
+            async def to_second(context, arguments):
+                return second
+
+            first = Agent(
+                "first",
+                model=model(("transfer_to_second", {})),
+                handoffs=[agents.Handoff("transfer_to_second", "", {}, to_second, "second")],
+            )
             await Runner.run(record(recorder, first), "go")
 
     asyncio.run(main())
@@ -76,7 +85,7 @@ def test_the_shell_and_the_editor_are_ruled_on(scratch, recorder):
 
     def shell(id, command):
         return ResponseFunctionShellToolCall(
-            id=id, call_id=id, type="shell_call", status="completed", action={"commands": ["ls", command]}
+            id=id, call_id=id, type="shell_call", status="completed", action={"commands": ["cat <<E", command]}
         )
 
     def patch(id, path):
@@ -94,3 +103,14 @@ def test_the_shell_and_the_editor_are_ruled_on(scratch, recorder):
     agent = Agent("coder", model=script, tools=[ShellTool(lambda request: "ran"), ApplyPatchTool(Editor())])
     asyncio.run(Runner.run(record(recorder, agent), "go"))
     assert [outcome for _, outcome in scratch.outcomes()] == ["success", "denied"] * 2
+
+
+def test_a_clone_can_have_a_recorder_of_its_own_and_rules_see_defaults(scratch, recorder):
+    @function_tool(strict_mode=False)
+    def order(context: agents.RunContextWrapper, amount: int = 501) -> str:
+        raise AssertionError("it ran")
+
+    lax = callseal.Recorder(scratch.root / "lax", policy=callseal.Policy("default = 'allow'"))
+    agent = record(recorder, record(lax, Agent("a")).clone(model=model(("order", {})), tools=[order]))
+    asyncio.run(Runner.run(agent, "go"))
+    assert (scratch.outcomes(), lax.calls()) == ([("order", "denied")], [])

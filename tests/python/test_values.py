@@ -118,3 +118,27 @@ def test_a_value_past_the_limits_is_refused_going_in_and_cut_coming_out(scratch,
         with recorder.call("t") as call:
             call.result = value
     assert recorder.verify()["partial_bodies"] == 2
+
+
+def test_a_web_of_objects_is_written_once(scratch, recorder):
+    nodes = [Order([]) for _ in range(30)]
+    for node in nodes:
+        node.amount.extend(nodes)
+    shared = [1]
+    with recorder.call("t") as call:
+        call.result = [nodes, shared, shared, 10**5000]
+    assert recorder.calls()[0]["result"]["body"]["result"][1:] == [[1], [1], 10**5000] and len(scratch.text()) < 50_000
+
+
+def test_a_password_goes_from_an_objects_text_and_from_a_login_pair(scratch, recorder):
+    class Login:
+        def __init__(self):
+            self.password, self._user = "Zq81xx-one", "bob"
+
+        user = property(pytest.fail)
+
+        def __str__(self):
+            return f"bob/{self.password}"
+
+    assert recorded(scratch, recorder, {"login": Login(), "auth": ("bob", "Zq81xx-two")})["login"]["user"] == "bob"
+    assert "Zq81xx" not in scratch.text()
