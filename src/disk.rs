@@ -37,6 +37,11 @@ pub(crate) fn rename(from: &Path, to: &Path) -> Result<(), Error> {
     sync_dir(parent(to))
 }
 
+/// Removes `path`, if it is there.
+pub(crate) fn remove(path: &Path) -> Result<(), Error> {
+    crate::error::if_present(fs::remove_file(path)).during("remove", path)?.map_or(Ok(()), |()| sync_dir(parent(path)))
+}
+
 /// Makes `bytes` the whole of `path`. A crash leaves the old content or the new, never a mix.
 ///
 /// The temporary name is fixed, so callers hold a lock or own the name.

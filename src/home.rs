@@ -35,8 +35,18 @@ pub struct Home {
     places: Option<Result<Places, Error>>,
     /// The span that this process was started under.
     pub(crate) parent: Option<TraceParent>,
+    pub(crate) progress: Option<Progress>,
     #[cfg(feature = "otel")]
     endpoint: Option<Result<Endpoint, String>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Progress(pub Arc<dyn Fn(u64, u64) + Send + Sync>);
+
+impl std::fmt::Debug for Progress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Progress")
+    }
 }
 
 impl Home {
@@ -75,6 +85,15 @@ impl Home {
     pub fn with_key_cache(mut self) -> Self {
         self.keys.kept_unlocked = self.settings.key.hook_cache_seconds.unwrap_or(3600);
         self
+    }
+
+    /// Tells `report` how much of each long pass over a ledger is done, and how much there is.
+    pub fn with_progress(self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
+        Self { progress: Some(Progress(Arc::new(report))), ..self }
+    }
+
+    pub(crate) fn report_progress(&self, done: u64, total: u64) {
+        self.progress.iter().for_each(|progress| (progress.0)(done, total));
     }
 
     /// Gives new ledgers a key of `provider`, not the best available.

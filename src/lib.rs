@@ -22,7 +22,9 @@ mod disk;
 #[cfg(feature = "cli")]
 pub mod doctor;
 pub mod entry;
+pub mod erase;
 mod error;
+pub mod export;
 mod home;
 #[cfg(feature = "cli")]
 pub mod hook;
@@ -53,6 +55,8 @@ pub mod text;
 mod toml_file;
 pub mod trace;
 pub mod verify;
+#[cfg(feature = "cli")]
+pub mod view;
 mod words;
 
 pub use call::{BoxError, CallError, Denial, Receipt, ToolCall};

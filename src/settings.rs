@@ -15,6 +15,7 @@ pub(crate) struct Settings {
     pub ledger: Option<PathBuf>,
     pub policy: Option<PathBuf>,
     pub segment_bytes: Option<u64>,
+    pub retention_days: Option<f64>,
     pub anchors: Vec<String>,
     pub witness_quorum: Option<usize>,
     pub key: KeySettings,
@@ -47,6 +48,10 @@ impl Settings {
             return Ok(Self::default());
         }
         let mut settings: Self = toml_file::parse(&toml_file::read(path)?, path)?;
+        if settings.retention_days.is_some_and(|days| !(f64::MIN_POSITIVE..1e6).contains(&days)) {
+            let problem = "`retention_days` must be above 0; leave it out to keep bodies for good".into();
+            return Err(Error::File { path: path.to_owned(), line: None, problem });
+        }
         for named in
             [&mut settings.ledger, &mut settings.policy, &mut settings.key.file, &mut settings.key.gpg_passphrase_file]
                 .into_iter()

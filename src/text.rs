@@ -49,6 +49,15 @@ pub fn size(bytes: u64) -> String {
     format!("{:.*} {unit}", usize::from(step > 0), bytes as f64 / 1000f64.powi(step as i32))
 }
 
+/// "1.5 ms".
+pub fn duration(micros: u64) -> String {
+    match micros {
+        ..1_000 => format!("{micros} µs"),
+        1_000..1_000_000 => format!("{:.1} ms", micros as f64 / 1e3),
+        _ => format!("{:.1} s", micros as f64 / 1e6),
+    }
+}
+
 /// `url` without its password or query, fit for a message.
 pub(crate) fn shown_url(url: &str) -> String {
     let url = url.split(['?', '#']).next().unwrap_or_default();

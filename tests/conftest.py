@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -111,3 +112,27 @@ def open_recorder(scratch, monkeypatch):
 @pytest.fixture
 def recorder(open_recorder):
     return open_recorder()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium") or "chromium is not on PATH")
+
+
+@pytest.fixture
+def page(browser):
+    """A page on which any script error, dialog or request to another place fails the test."""
+    page, troubles = browser.new_page(viewport={"width": 1280, "height": 900}), []
+    page.on("pageerror", lambda error: troubles.append(error))
+    page.on("dialog", lambda dialog: troubles.append(dialog))
+    page.on("console", lambda message: "Content Security" in message.text and troubles.append(message.text))
+    page.on(
+        "request",
+        lambda request: request.url.startswith(("file:", "data:", "http://127.0.0.1:")) or troubles.append(request.url),
+    )
+    yield page
+    page.close()
+    assert not troubles

@@ -67,10 +67,9 @@ def split(line: bytes) -> tuple[bytes, dict[str, Any], bytes, bytes]:
     if not match:
         raise Fault("the prefix is not followed by a MAC, a body and one newline")
     mac, body = match.groups()
-    require(body, "the body is missing")
     try:
         members = json.loads(prefix.decode() + "}", object_pairs_hook=without_repeats)
-        json.loads(body.decode())
+        json.loads((body or b"{}").decode())
     except (ValueError, RecursionError) as error:
         raise Fault(f"not UTF-8 JSON: {error}") from error
     return prefix, members, mac, body
@@ -107,6 +106,7 @@ def merkle_root(entry_hashes: list[str]) -> bytes:
 def verify(folder: Path, root_keys: list[bytes]) -> int:
     number, head, ledger_id, secret = 0, "0" * 64, None, b""
     hashes = []
+    without_body: list[int] = []
     for number, line in enumerate(stored_lines(folder), 1):
         try:
             prefix, members, mac, body = split(line)
@@ -117,7 +117,12 @@ def verify(folder: Path, root_keys: list[bytes]) -> int:
             mac_key = h(secret, b"callseal/1 mac key")
             expected = h(mac_key, b"callseal/1 entry\n" + blake3(prefix).digest())
             require(hmac.compare_digest(mac, expected.hex().encode()), "wrong MAC")
-            require(members.get("body_hash") == blake3(body).hexdigest(), "wrong body_hash")
+            require(not body or members.get("body_hash") == blake3(body).hexdigest(), "wrong body_hash")
+            if members.get("event_type") == "erasure":
+                without_body = [
+                    seq for seq in without_body if not any(first <= seq <= last for first, last in members["erased"])
+                ]
+            without_body += [] if body else [number]
             require(members.get("seq") == number, "seq is not the line's number")
             require(members.get("prev_entry_hash") == head, "wrong prev_entry_hash")
             require(members.get("key_id") == h(secret, b"callseal/1 key id")[:8].hex(), "not the key in force")
@@ -130,6 +135,9 @@ def verify(folder: Path, root_keys: list[bytes]) -> int:
             return 1
         head = blake3(prefix + BOUNDARY + mac + b'"}\n').hexdigest()
         hashes.append(head)
+    if without_body:
+        print(f"line {without_body[0]}: the body is missing, and no erasure names it")
+        return 1
     if number == 0:
         print("line 1: the ledger has no entries")
         return 1

@@ -129,7 +129,7 @@ impl Proof {
         match &self.statement {
             Statement::Holds(index, bytes) => {
                 let line = Line::read(bytes)
-                    .and_then(|line| line.body(bytes).map(drop).map(|()| line))
+                    .and_then(|line| if line.has_body() { line.body(bytes).map(drop) } else { Ok(()) }.map(|()| line))
                     .map_err(|flaw| format!("the entry was changed: {flaw}"))?;
                 let fits = line.prefix.seq.wrapping_sub(1) == *index
                     && is_included(leaf(&line.hash.0), *index, *size, &self.hashes, *root);

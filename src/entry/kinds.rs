@@ -26,6 +26,8 @@ words! {
         Evidence = "evidence",
         /// No new call starts after this.
         CaseClose = "case_close",
+        /// Earlier entries lose their bodies.
+        Erasure = "erasure",
     }
 }
 

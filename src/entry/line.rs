@@ -185,6 +185,15 @@ impl Line {
         !Self::read(&mended).is_ok_and(|line| line.body(&mended).is_ok())
     }
 
+    /// The two parts that make up `bytes`, the line that was read, without its body.
+    pub fn sealed_form<'a>(&self, bytes: &'a [u8]) -> [&'a [u8]; 2] {
+        self.body.as_ref().map_or([bytes, b""], |body| [&bytes[..body.start - BODY_START.len()], SEALED_END])
+    }
+
+    pub fn has_body(&self) -> bool {
+        self.body.is_some()
+    }
+
     /// The body within `bytes`, the line that was read, if it is the one that the prefix names.
     pub fn body<'a>(&self, bytes: &'a [u8]) -> Result<&'a RawValue, Flaw> {
         let body = &bytes[self.body.clone().ok_or(Flaw::BodyMissing)?];

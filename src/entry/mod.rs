@@ -6,11 +6,13 @@ mod hex;
 mod kinds;
 mod line;
 mod prefix;
+mod ranges;
 
 pub use hex::{Hash, Hex, KeyId, SpanId, TraceId};
 pub use kinds::*;
 pub(crate) use line::{Draft, Flaw, Line, MacKey};
 pub use prefix::{Predecessor, Prefix, Sources, Timestamp};
+pub use ranges::Ranges;
 
 /// The format that this release writes.
 pub const FORMAT_VERSION: u32 = 1;

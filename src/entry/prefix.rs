@@ -8,8 +8,8 @@ use smol_str::SmolStr;
 use uuid::Uuid;
 
 use super::{
-    Approval, Effect, EventType, EvidenceCheck, EvidenceState, Hash, Hex, KeyId, Mode, Outcome, Phase, Source, SpanId,
-    TraceId, Unread,
+    Approval, Effect, EventType, EvidenceCheck, EvidenceState, Hash, Hex, KeyId, Mode, Outcome, Phase, Ranges, Source,
+    SpanId, TraceId, Unread,
 };
 
 /// An entry without its MAC and body. Members are written in this order.
@@ -150,6 +150,9 @@ pub struct Prefix {
     /// On `recovery`, how many bytes were set aside.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub torn_bytes: Option<u64>,
+    /// On `erasure`, the entries that lose their bodies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub erased: Option<Box<Ranges>>,
     /// Whether the writer found no usable known head before this entry.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub head_missing: bool,
@@ -162,6 +165,9 @@ pub struct Prefix {
     /// The newest `evidence` before this entry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_evidence: Option<u64>,
+    /// The newest `erasure` before this entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_erasure: Option<u64>,
     /// The `case_close`, if that came before this entry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub closed_at: Option<u64>,
@@ -174,6 +180,13 @@ pub struct Prefix {
 }
 
 impl Prefix {
+    /// The runs that this entry erases. It cannot excuse the loss of a body that came after it.
+    pub(crate) fn erased_runs(&self) -> impl Iterator<Item = [u64; 2]> {
+        let named =
+            self.erased.iter().filter(|_| self.event_type == EventType::Erasure).flat_map(|erased| erased.runs());
+        named.map(|&[first, last]| [first, last.min(self.seq.saturating_sub(1))])
+    }
+
     /// The key that seals the next entry.
     pub(crate) fn key_after(&self) -> KeyId {
         self.next_key_id.unwrap_or(self.key_id)

@@ -17,6 +17,16 @@ impl Json {
         write(&mut out, &format!("{}:", harmless(name)), &self.node(), 0);
         out
     }
+
+    /// [`Json::outline`] with no name above it. A string is its own text.
+    pub fn outline_of_value(&self) -> String {
+        match self.node() {
+            Node::String(text) => text.text().into_owned(),
+            node => inline(&node).unwrap_or_else(|| {
+                self.outline("").lines().skip(1).map(|line| &line[2..]).collect::<Vec<_>>().join("\n")
+            }),
+        }
+    }
 }
 
 fn write(out: &mut String, label: &str, node: &Node<'_>, depth: usize) {

@@ -23,6 +23,11 @@ impl<'a> Backward<'a> {
         Self { snapshot, open: None, start, window: Vec::new(), unread: 0 }
     }
 
+    /// Starts with the line that ends at `end`.
+    pub fn before(snapshot: &'a Snapshot, end: Position) -> Result<Self, Error> {
+        Ok(Self { open: Some(snapshot.open(end.segment)?), start: end, ..Self::new(snapshot) })
+    }
+
     pub fn next(&mut self) -> Result<Option<(Position, &[u8])>, Error> {
         loop {
             let before = memchr::memrchr(b'\n', &self.window[..self.unread.saturating_sub(1)]);

@@ -115,8 +115,10 @@ impl CatchUp<'_> {
         let mut bad: Option<BadRun> = None;
         while let Some((position, bytes)) = lines.next()? {
             let (read, mac) = (Line::read(bytes), &end.context.key.mac);
-            let sound =
-                |line: &&Line| end.tip.is_followed_by(line) && line.is_sealed_by(mac) && line.body(bytes).is_ok();
+            // A head that lags may lie before erased entries. Whether an erasure names them is for `verify`.
+            let has_fit_body =
+                |line: &Line| line.body(bytes).is_ok() || (!line.has_body() && !self.snapshot.is_active(position));
+            let sound = |line: &&Line| end.tip.is_followed_by(line) && line.is_sealed_by(mac) && has_fit_body(line);
             if let Some(line) = read.as_ref().ok().filter(|_| bad.is_none()).filter(sound) {
                 (end.tip, end.adopted) = (Tip::of(line), true);
                 end.context.latest = Latest::after(&line.prefix, line.prefix.seq);

@@ -23,6 +23,7 @@ pub(crate) struct Latest {
     pub rotation: Option<u64>,
     pub policy: Option<u64>,
     pub evidence: Option<u64>,
+    pub erasure: Option<u64>,
     pub close: Option<u64>,
 }
 
@@ -32,6 +33,7 @@ impl Latest {
             rotation: prefix.last_rotation,
             policy: prefix.last_policy,
             evidence: prefix.last_evidence,
+            erasure: prefix.last_erasure,
             close: prefix.closed_at,
         }
     }
@@ -43,6 +45,7 @@ impl Latest {
             EventType::KeyRotation => Self { rotation: Some(seq), ..before },
             EventType::Policy => Self { policy: Some(seq), ..before },
             EventType::Evidence => Self { evidence: Some(seq), ..before },
+            EventType::Erasure => Self { erasure: Some(seq), ..before },
             EventType::CaseClose => Self { close: Some(seq), ..before },
             _ => before,
         }
@@ -63,7 +66,8 @@ impl Context {
         }
         (prefix.case_id, prefix.key_id, prefix.head_missing) = (self.case.case_id.clone(), self.key.id, head_missing);
         (prefix.last_rotation, prefix.last_policy) = (self.latest.rotation, self.latest.policy);
-        (prefix.last_evidence, prefix.closed_at) = (self.latest.evidence, self.latest.close);
+        (prefix.last_evidence, prefix.last_erasure, prefix.closed_at) =
+            (self.latest.evidence, self.latest.erasure, self.latest.close);
         prefix.call_seq = prefix.call_seq.filter(|_| draft.call_ledger == Some(self.case.ledger_id));
         if prefix.session_id.is_empty() {
             prefix.session_id = prefix.case_id.clone();

@@ -1,6 +1,7 @@
 //! Reads lines oldest first, on one thread or on several.
 
 use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::segments::Segment;
@@ -99,6 +100,10 @@ pub(crate) fn scan<T>(
 
     let source = Mutex::new((Chunks { snapshot, open: None, at: from }, 0u64));
     let (sink, turn_changed) = (Mutex::new((visit, 0u64)), Condvar::new());
+    let total =
+        snapshot.progress.as_ref().map_or(0, |_| snapshot.metadata().skip(from.segment).map(|file| file.len()).sum());
+    let done = AtomicU64::new(from.offset);
+    let report = |done| snapshot.progress.iter().for_each(|progress| (progress.0)(done, total));
     let work = || -> Result<(), Error> {
         let (mut chunk, mut examined) = (Vec::new(), Vec::new());
         loop {
@@ -125,6 +130,7 @@ pub(crate) fn scan<T>(
                 }
                 examined.clear();
             }
+            report(done.fetch_add(chunk.len() as u64, Relaxed));
             if let Some(mut sink) = my_turn {
                 sink.1 += 1;
             }
@@ -132,7 +138,7 @@ pub(crate) fn scan<T>(
         }
     };
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
-    std::thread::scope(|scope| {
+    let scanned = std::thread::scope(|scope| {
         let helpers: Vec<_> =
             (1..threads).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
         work().and(
@@ -140,5 +146,7 @@ pub(crate) fn scan<T>(
                 .into_iter()
                 .try_for_each(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
         )
-    })
+    });
+    report(total);
+    scanned
 }

@@ -134,12 +134,17 @@ impl Heads {
             return Some(stored);
         }
         let ledger_id = first?.ledger_id?;
-        let all =
-            fs::read_dir(self.file.as_ref()?.parent()?).ok()?.flatten().filter_map(|item| Stored::read(item.path()));
+        let all = self.all();
         // Copies that were each written to have a head each. One's head must not condemn another.
         let is_reached = |head: &Head| snapshot.line(head.seq).is_ok_and(|(_, line)| line.hash == head.entry_hash);
         all.filter(|stored| stored.head.ledger_id == ledger_id)
             .max_by_key(|stored| (is_reached(&stored.head), stored.head.seq))
+    }
+
+    /// Every head in the home.
+    pub fn all(&self) -> impl Iterator<Item = Stored> {
+        let files = self.file.as_ref().and_then(|file| fs::read_dir(file.parent()?).ok());
+        files.into_iter().flatten().flatten().filter_map(|item| Stored::read(item.path()))
     }
 
     /// Whether the head is as this process left it, so that no other has committed since.

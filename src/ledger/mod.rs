@@ -9,6 +9,7 @@ mod lock;
 mod probe;
 mod queue;
 mod recovery;
+mod rewrite;
 mod seek;
 mod segments;
 mod start;
@@ -20,12 +21,13 @@ pub(crate) use forward::scan;
 pub(crate) use head::{Head, HeadStatus, Heads};
 pub(crate) use probe::*;
 pub(crate) use queue::{Job, Queue};
-pub(crate) use recovery::BadRun;
+pub(crate) use recovery::{BadRun, torn_name};
+pub(crate) use rewrite::{strip_segment, take_erasers_turn};
 #[cfg(feature = "cli")]
 pub(crate) use segments::AWAITED;
-pub(crate) use segments::{ANCHORS, Position, REGISTRATIONS, Snapshot};
-pub(crate) use start::Opening;
+pub(crate) use segments::{ANCHORS, Position, REGISTRATIONS, Snapshot, holds_segments};
 pub use start::{Case, Started};
+pub(crate) use start::{Opening, is_set_aside};
 pub(crate) use writer::Writer;
 
 use crate::entry::{Hash, Line};

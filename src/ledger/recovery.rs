@@ -73,11 +73,15 @@ pub(super) fn unsupported(bytes: &[u8], flaw: &Flaw, key: Option<&MacKey>) -> Op
     }
 }
 
+pub(crate) fn torn_name(seq: u64) -> String {
+    format!("torn.{seq}.bin")
+}
+
 /// Copies the torn bytes from `offset` on to a file of their own, and drafts entry `seq` to say so.
 ///
 /// An earlier attempt that crashed may have begun that file, so it is only ever added to.
 pub(super) fn keep_torn_bytes(dir: &Path, active: &Segment, offset: u64, seq: u64) -> Result<Draft, Error> {
-    let name = format!("torn.{seq}.bin");
+    let name = torn_name(seq);
     let path = dir.join(&name);
     let copy = || -> io::Result<(u64, blake3::Hash)> {
         let (mut torn, mut kept) = (&*active.file, disk::private().append(true).open(&path)?);

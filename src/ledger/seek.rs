@@ -54,13 +54,18 @@ impl Snapshot {
 
     /// Where the standing entries lie, by the last readable entry's word.
     pub fn latest(&self) -> Result<Latest, Error> {
+        Ok(self.last_line()?.map(|line| Latest::after(&line.prefix, line.prefix.seq)).unwrap_or_default())
+    }
+
+    /// The last line that can be read.
+    pub fn last_line(&self) -> Result<Option<Line>, Error> {
         let mut lines = Backward::new(self);
         while let Some((_, bytes)) = lines.next()? {
             if let Ok(line) = Line::read(bytes) {
-                return Ok(Latest::after(&line.prefix, line.prefix.seq));
+                return Ok(Some(line));
             }
         }
-        Ok(Latest::default())
+        Ok(None)
     }
 
     /// Entry `newest`, and each one that `earlier` leads to from there.

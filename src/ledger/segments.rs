@@ -8,6 +8,8 @@ use super::lock::Lock;
 use super::{HeadStatus, Heads};
 use crate::entry::{Flaw, Line};
 use crate::error::{During, Error, if_present};
+use crate::home::Progress;
+use crate::read::Declaration;
 use crate::{Home, paths};
 
 pub(super) const ACTIVE: &str = "ledger.jsonl";
@@ -31,6 +33,10 @@ fn closed_number(name: &str) -> Option<u32> {
 
 pub(super) fn is_segment(name: &str) -> bool {
     name == ACTIVE || closed_number(name).is_some()
+}
+
+pub(crate) fn holds_segments(dir: &Path) -> bool {
+    fs::read_dir(dir).into_iter().flatten().flatten().any(|item| item.file_name().to_str().is_some_and(is_segment))
 }
 
 /// Where a line starts: the segment's index in a [`Snapshot`], and the byte within it.
@@ -68,6 +74,11 @@ pub(crate) struct Snapshot {
     pub dir: PathBuf,
     closed: Vec<u32>,
     active: Option<Segment>,
+    /// What a bundle or a mirror says of itself.
+    pub declared: Option<Declaration>,
+    pub(super) progress: Option<Progress>,
+    /// A reader's hold on the first segment, which keeps an erasure from changing any under it.
+    reading: Option<Lock>,
 }
 
 impl Snapshot {
@@ -75,9 +86,17 @@ impl Snapshot {
     ///
     /// `path` is a ledger's folder, one of its segments, or a lone file of entries.
     pub fn with_head(path: &Path, home: &Home) -> Result<(Self, HeadStatus), Error> {
-        let (snapshot, lock) = Self::locked(path)?;
+        let (mut snapshot, lock) = Self::locked(path)?;
+        snapshot.progress = home.progress.clone();
         let first = snapshot.first_line()?.and_then(Result::ok);
-        let found = Heads::new(home, &snapshot.dir).find(&snapshot, first.as_ref().map(|line| &line.prefix));
+        let heads = Heads::new(home, &snapshot.dir);
+        // A ledger that was written at this path cannot excuse itself as a copy.
+        snapshot.declared = Declaration::in_folder(&snapshot.dir).filter(|_| heads.at_path().is_none());
+        let found = snapshot
+            .declared
+            .is_none()
+            .then(|| heads.find(&snapshot, first.as_ref().map(|line| &line.prefix)))
+            .flatten();
         drop(lock);
         let head = HeadStatus::of(found, first.as_ref(), &home.keys);
         Ok((snapshot, head))
@@ -105,12 +124,17 @@ impl Snapshot {
         let names_segment = path.file_name().and_then(|name| name.to_str()).is_some_and(is_segment) && !path.is_dir();
         let dir = if names_segment { path.with_file_name("").components().collect() } else { path };
         let lock = if_present(Lock::shared(&dir)).during("open", &dir)?;
-        let snapshot = match &lock {
-            None => Self { dir, closed: Vec::new(), active: None },
+        let mut snapshot = match &lock {
+            None => Self::of(dir, Vec::new(), None),
             Some(_) if dir.is_dir() => Self::under_lock(&dir)?,
-            Some(_) => Self { active: Some(Segment::open(dir.clone()).during("open", &dir)?), closed: Vec::new(), dir },
+            Some(_) => Self::of(dir.clone(), Vec::new(), Some(Segment::open(dir.clone()).during("open", &dir)?)),
         };
+        snapshot.reading = Lock::shared(&snapshot.path(0)).ok();
         Ok((snapshot, lock))
+    }
+
+    fn of(dir: PathBuf, closed: Vec<u32>, active: Option<Segment>) -> Self {
+        Self { dir, closed, active, declared: None, progress: None, reading: None }
     }
 
     pub(super) fn under_lock(dir: &Path) -> Result<Self, Error> {
@@ -121,11 +145,16 @@ impl Snapshot {
         closed.sort_unstable();
         let path = dir.join(ACTIVE);
         let active = if_present(Segment::open(path.clone())).during("open", &path)?;
-        Ok(Self { dir: dir.to_owned(), closed, active })
+        Ok(Self::of(dir.to_owned(), closed, active))
     }
 
     pub fn segments(&self) -> usize {
         self.closed.len() + usize::from(self.active.is_some())
+    }
+
+    /// What the file system says of each segment.
+    pub fn metadata(&self) -> impl Iterator<Item = fs::Metadata> {
+        (0..self.segments()).filter_map(|segment| self.path(segment).metadata().ok())
     }
 
     pub fn is_active(&self, position: Position) -> bool {

@@ -18,6 +18,10 @@ use crate::{Home, disk, machine, paths};
 
 const SET_ASIDE: &str = "replaced-";
 
+pub(crate) fn is_set_aside(folder: &Path) -> bool {
+    folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(SET_ASIDE.as_bytes()))
+}
+
 /// What a ledger's first entry fixes for good.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]

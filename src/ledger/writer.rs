@@ -64,6 +64,12 @@ impl Writer {
         if opening.must_exist && never_started() {
             return Err(Error::NoLedger(dir));
         }
+        if crate::read::Declaration::in_folder(&dir).is_some() {
+            return Err(Error::Usage(format!(
+                "{} is a copy of a ledger, and is not written to; name the ledger itself",
+                dir.display()
+            )));
+        }
         disk::create_dirs(&dir)?;
         let mut heads = Heads::new(&home, &dir);
         // Unlocking a key may wait for a person, which must not hold up other writers.
@@ -196,11 +202,23 @@ impl Writer {
             _ => self.catch_up()?,
         };
         if active.length >= self.home.settings.segment_bytes.unwrap_or(DEFAULT_SEGMENT_BYTES).max(1) {
-            // A crash after the rename leaves no active segment, and the next writer makes one.
-            disk::rename(&self.active_path, &self.dir.join(closed_name(active.number)))?;
-            active = self.open_active(active.number + 1)?;
+            active = self.close(&active)?;
         }
         Ok((lock, active))
+    }
+
+    /// A crash after the rename leaves no active segment, and the next writer makes one.
+    fn close(&self, active: &Active) -> Result<Active, Error> {
+        disk::rename(&self.active_path, &self.dir.join(closed_name(active.number)))?;
+        self.open_active(active.number + 1)
+    }
+
+    /// Closes the active segment, if it is the one with this index.
+    pub fn close_segment(&mut self, segment: usize) -> Result<(), Error> {
+        let (_lock, active) = self.take_turn()?;
+        let is_active = Snapshot::under_lock(&self.dir)?.is_active(super::Position { segment, offset: 0 });
+        self.active = Some(if is_active { self.close(&active)? } else { active });
+        Ok(())
     }
 
     /// The head is compared too: another process's entries may have been written and cut off again.

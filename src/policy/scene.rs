@@ -68,6 +68,7 @@ impl Scene {
                 }),
             ),
             guard(ledger_guard, command("callseal", &[], &["init"], &["--replace"])),
+            guard(ledger_guard, command("callseal", &[], &["erase"], &[])),
             guard(
                 keys,
                 on(PathTest {

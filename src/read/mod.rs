@@ -10,32 +10,54 @@
 //! # Ok::<(), callseal::Error>(())
 //! ```
 
+mod absent;
+mod describe;
 mod evidence;
+mod filter;
 mod keys;
 mod replay;
 mod row;
 mod secret;
+mod walk;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
+pub use absent::Absence;
+pub(crate) use absent::Declaration;
+pub use filter::{Filter, Text};
 pub use keys::KeyRecord;
 pub use replay::{Change, Replayed};
 pub use row::{Entry, Integrity, Row};
 use uuid::Uuid;
 
-use crate::entry::{EventType, Line};
-use crate::key::Keyring;
-use crate::ledger::{Backward, Position, Snapshot, Tip};
+use crate::entry::{EventType, Flaw, Line, Ranges};
+use crate::key::{KeyError, Keyring, LedgerKey};
+use crate::ledger::{Backward, Heads, Position, Snapshot, Tip, holds_segments, is_set_aside};
 use crate::{Case, Error, Home, Json};
 
-/// A ledger as it stood when it was opened. It takes no lasting lock, and writes nothing.
+/// A ledger as it stood when it was opened. It writes nothing and holds up no writer, but an erasure waits until it is dropped.
 pub struct Reader {
-    snapshot: Snapshot,
+    pub(crate) snapshot: Snapshot,
     keys: Keyring,
     case: Option<Case>,
     ledger_id: Option<Uuid>,
     known_head: Option<Tip>,
+    erased: OnceLock<Ranges>,
+}
+
+/// The ledgers in `folder`, if it holds those and is not one itself. One that has vanished from it is among them.
+pub fn ledgers_in(folder: &Path, home: &Home) -> Vec<PathBuf> {
+    let Some(folder) = folder.canonicalize().ok().filter(|folder| folder.is_dir() && !holds_segments(folder)) else {
+        return Vec::new();
+    };
+    let (heads, inside) = (Heads::new(home, &folder), std::fs::read_dir(&folder).into_iter().flatten().flatten());
+    let known = heads.all().map(|stored| PathBuf::from(stored.head.path)).filter(|path| path.parent() == Some(&folder));
+    let found = inside.map(|item| item.path()).filter(|path| holds_segments(path)).chain(known);
+    let ledgers: std::collections::BTreeSet<_> =
+        found.filter(|path| !is_set_aside(path) && heads.at_path().is_none()).collect();
+    ledgers.into_iter().collect()
 }
 
 impl Reader {
@@ -46,7 +68,31 @@ impl Reader {
         let first = snapshot.first_line()?.ok_or_else(|| Error::NoLedger(snapshot.dir.clone()))?;
         let case = first.ok().and_then(|line| Case::of(&line.prefix));
         let ledger_id = case.as_ref().map(|case| case.ledger_id).or(head.known().map(|head| head.ledger_id));
-        Ok(Self { snapshot, keys: home.keys.clone(), case, ledger_id, known_head: head.known().map(|head| head.tip()) })
+        Ok(Self {
+            snapshot,
+            keys: home.keys.clone(),
+            case,
+            ledger_id,
+            erased: OnceLock::new(),
+            known_head: head.known().map(|head| head.tip()),
+        })
+    }
+
+    /// The ledger's folder.
+    pub fn dir(&self) -> &Path {
+        &self.snapshot.dir
+    }
+
+    /// The `seq` of its last readable entry.
+    pub fn end(&self) -> Result<u64, Error> {
+        Ok(self.snapshot.last_line()?.map_or(0, |line| line.prefix.seq))
+    }
+
+    /// Differs after any change to the segments.
+    #[cfg(feature = "cli")]
+    pub(crate) fn stamp(&self) -> crate::entry::Hash {
+        let states: Vec<_> = self.snapshot.metadata().map(|file| (file.len(), file.modified().ok())).collect();
+        crate::entry::Hash::blake3(format!("{states:?}").as_bytes())
     }
 
     /// What the first entry says of the case.
@@ -69,9 +115,23 @@ impl Reader {
     pub fn last(
         &self,
         limit: usize,
+        keep: impl FnMut(&Row) -> bool,
+    ) -> Result<impl Iterator<Item = Result<Row, Error>>, Error> {
+        self.last_before(None, limit, keep)
+    }
+
+    /// [`Reader::last`] among the rows that begin before entry `before`, for going through a ledger in pages.
+    pub fn last_before(
+        &self,
+        before: Option<u64>,
+        limit: usize,
         mut keep: impl FnMut(&Row) -> bool,
     ) -> Result<impl Iterator<Item = Result<Row, Error>>, Error> {
-        let (mut lines, mut results, mut kept) = (Backward::new(&self.snapshot), HashMap::new(), Vec::new());
+        // Starting a little later finds most of the results that lie past the page.
+        let start = before.map(|seq| self.snapshot.seek(seq.saturating_add(256))).transpose()?.flatten();
+        let mut lines =
+            start.map_or_else(|| Ok(Backward::new(&self.snapshot)), |start| Backward::before(&self.snapshot, start))?;
+        let (mut results, mut kept, mut skipped_from) = (HashMap::new(), Vec::new(), before);
         let (mut expected, mut is_newest) = (None::<Tip>, true);
         while kept.len() < limit {
             let Some((position, bytes)) = lines.next()? else {
@@ -84,14 +144,24 @@ impl Reader {
             }
             let entry = self.entry(bytes);
             let broken = expected.filter(|expected| expected.hash != entry.hash && !entry.is_damaged());
-            kept.extend(broken.map(|expected| Err(gap(entry.prefix.seq, expected.seq))));
+            let seq = entry.prefix.seq;
+            skipped_from.take_if(|before| (1..*before).contains(&seq));
+            let is_skipped = skipped_from.is_some();
+            skipped_from.take_if(|before| *before == seq);
+            kept.extend(broken.filter(|_| !is_skipped).map(|expected| Err(gap(seq, expected.seq))));
             expected = (!entry.is_damaged())
                 .then(|| Tip { seq: entry.prefix.seq.saturating_sub(1), hash: entry.prefix.prev_entry_hash });
             if let Some(call_seq) = entry.prefix.call_seq.filter(|_| !entry.is_damaged()) {
                 results.insert(call_seq, (position, entry));
                 continue;
             }
-            let (result_at, result) = results.remove(&entry.prefix.seq).unzip();
+            let mut found = results.remove(&seq);
+            if is_skipped {
+                continue;
+            } else if let Some(start) = start.filter(|_| found.is_none() && entry.awaits_result()) {
+                found = self.result_of(seq, start)?;
+            }
+            let (result_at, result) = found.unzip();
             let row = Row { entry, result };
             if row.entry.is_damaged() || keep(&row) {
                 kept.push(Ok((position, result_at)));
@@ -158,14 +228,19 @@ impl Reader {
         {
             return Ok(Some(Row { entry: self.entry_at(call_at)?, result: Some(entry) }));
         }
-        let mut row = Row { entry, result: None };
-        let mut lines = self.snapshot.lines(position);
-        while row.entry.prefix.event_type == EventType::ToolCall && row.outcome().is_none() {
-            let Some((_, bytes)) = lines.next()? else { break };
-            row.result =
-                Line::read(bytes).is_ok_and(|line| line.prefix.call_seq == Some(seq)).then(|| self.entry(bytes));
+        let result = if entry.awaits_result() { self.result_of(seq, position)? } else { None };
+        Ok(Some(Row { entry, result: result.map(|(_, result)| result) }))
+    }
+
+    fn result_of(&self, call: u64, from: Position) -> Result<Option<(Position, Entry)>, Error> {
+        let (mut lines, mark) = (self.snapshot.lines(from), format!("\"call_seq\":{call},"));
+        let mark = memchr::memmem::Finder::new(&mark);
+        while let Some((position, bytes)) = lines.next()? {
+            if mark.find(bytes).is_some() && Line::read(bytes).is_ok_and(|line| line.prefix.call_seq == Some(call)) {
+                return Ok(Some((position, self.entry(bytes))));
+            }
         }
-        Ok(Some(row))
+        Ok(None)
     }
 
     /// Entry `seq` alone.
@@ -183,15 +258,20 @@ impl Reader {
             Err(flaw) => return Entry::damage(format!("a line cannot be read: {flaw}")),
         };
         let body = line.body(bytes);
-        let key = self.ledger_id.map(|ledger_id| self.keys.find(ledger_id, line.prefix.key_id));
-        let integrity = match (&body, key) {
-            (Err(flaw), _) => Integrity::Damaged(flaw.to_string()),
+        let body_absent =
+            (body.as_ref().err() == Some(&Flaw::BodyMissing)).then(|| self.absence(line.prefix.seq)).flatten();
+        let integrity = match (&body, self.key_of(&line)) {
+            (Err(flaw), _) if body_absent.is_none() => Integrity::Damaged(flaw.to_string()),
             (_, Some(Ok(key))) if line.is_sealed_by(&key.mac) => Integrity::Sound,
             (_, Some(Ok(_))) => Integrity::Damaged("its MAC does not match".into()),
             (_, Some(Err(error))) => Integrity::Unchecked(error.to_string()),
             (_, None) => Integrity::Unchecked("the ledger's first entry cannot be read".into()),
         };
-        Entry { body: body.ok().map(Json::from), prefix: line.prefix, hash: line.hash, integrity }
+        Entry { body: body.ok().map(Json::from), body_absent, prefix: line.prefix, hash: line.hash, integrity }
+    }
+
+    fn key_of(&self, line: &Line) -> Option<Result<Arc<LedgerKey>, KeyError>> {
+        self.ledger_id.map(|ledger_id| self.keys.find(ledger_id, line.prefix.key_id))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::Absence;
 use crate::Json;
 use crate::entry::{EventType, Hash, Outcome, Prefix};
 
@@ -32,12 +33,24 @@ pub struct Entry {
     pub integrity: Integrity,
     /// Its content, redacted, unless that is damaged.
     pub body: Option<Json>,
+    /// Why it has no body, if that is no damage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body_absent: Option<Absence>,
 }
 
 impl Entry {
     /// Whether it was found to be changed.
     pub fn is_damaged(&self) -> bool {
         matches!(self.integrity, Integrity::Damaged(_))
+    }
+
+    /// The first entry and policies' texts are bookkeeping.
+    pub(super) fn is_listed(&self) -> bool {
+        !matches!(self.prefix.event_type, EventType::CaseInit | EventType::Policy)
+    }
+
+    pub(super) fn awaits_result(&self) -> bool {
+        self.prefix.event_type == EventType::ToolCall && self.prefix.outcome.is_none() && !self.is_damaged()
     }
 
     /// A member of its body, such as `arguments` or `result`.
@@ -47,7 +60,13 @@ impl Entry {
 
     /// Stands for a line that cannot be read, or for a break between two lines.
     pub(super) fn damage(how: String) -> Self {
-        Self { prefix: Prefix::default(), hash: Hash::default(), body: None, integrity: Integrity::Damaged(how) }
+        Self {
+            prefix: Prefix::default(),
+            hash: Hash::default(),
+            body: None,
+            body_absent: None,
+            integrity: Integrity::Damaged(how),
+        }
     }
 }
 
@@ -68,9 +87,9 @@ impl Row {
         self.result.as_ref().unwrap_or(&self.entry).prefix.outcome
     }
 
-    /// Whether `log` lists it. The first entry and policies' texts are bookkeeping.
+    /// Whether `log` lists it.
     pub fn is_listed(&self) -> bool {
-        !matches!(self.entry.prefix.event_type, EventType::CaseInit | EventType::Policy)
+        self.entry.is_listed()
     }
 
     /// Its entries, in order.

@@ -28,6 +28,7 @@ pub struct RecorderBuilder {
     redact: RedactSettings,
     segment_bytes: Option<u64>,
     anchor_every: Option<Duration>,
+    retains: bool,
 }
 
 impl Home {
@@ -47,6 +48,7 @@ impl RecorderBuilder {
             redact: RedactSettings::default(),
             segment_bytes: None,
             anchor_every: None,
+            retains: true,
         }
     }
 
@@ -116,6 +118,11 @@ impl RecorderBuilder {
         Self { anchor_every: Some(interval), ..self }
     }
 
+    /// Leaves the `retention_days` setting to [`apply_retention`](crate::erase::apply_retention), as a short-lived process must.
+    pub fn no_retention(self) -> Self {
+        Self { retains: false, ..self }
+    }
+
     /// Closes a segment once it holds this many bytes. The default is 64 MiB.
     pub fn segment_bytes(self, bytes: u64) -> Self {
         Self { segment_bytes: Some(bytes), ..self }
@@ -152,6 +159,7 @@ impl RecorderBuilder {
             telemetry: Telemetry::new(self.telemetry, &home),
             last_failure: Mutex::default(),
             anchor_problem: Mutex::default(),
+            retention_problem: Mutex::default(),
         });
         let watching = watch.clone();
         let on_commit = move |time, failure: Option<&Error>| {
@@ -171,7 +179,7 @@ impl RecorderBuilder {
         };
         let timer =
             self.anchor_every.map(|interval| Arc::new(Timer::start(dir.clone(), home.clone(), interval, on_round)));
-        Ok(Recorder {
+        let recorder = Recorder {
             timer,
             core: Arc::new(Core {
                 dir,
@@ -185,6 +193,10 @@ impl RecorderBuilder {
                 origin,
             }),
             drain,
-        })
+        };
+        if self.retains {
+            recorder.start_retention();
+        }
+        Ok(recorder)
     }
 }

@@ -120,7 +120,7 @@ impl Recorder {
         ))
     }
 
-    fn commit(&self, draft: Draft) -> Result<Tip, Error> {
+    pub(super) fn commit(&self, draft: Draft) -> Result<Tip, Error> {
         self.drain.submit(draft, true, |_, committed, _| committed).wait()
     }
 }

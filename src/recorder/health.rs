@@ -28,6 +28,8 @@ pub struct Health {
     pub dropped_spans: u64,
     /// Why the last round of anchoring did not reach every place.
     pub anchor_problem: Option<String>,
+    /// Why bodies past the `retention_days` setting could not be erased.
+    pub retention_problem: Option<String>,
 }
 
 impl Recorder {
@@ -49,6 +51,7 @@ impl Recorder {
             exporter_problem,
             dropped_spans,
             anchor_problem,
+            retention_problem: self.core.watch.retention_problem.lock().unwrap_or_else(PoisonError::into_inner).clone(),
         }
     }
 

@@ -6,6 +6,7 @@ mod builder;
 mod casework;
 mod drafts;
 mod ending;
+mod erasing;
 mod health;
 mod open_call;
 mod pending;
@@ -93,6 +94,7 @@ struct Watch {
     telemetry: Telemetry,
     last_failure: Mutex<Option<(Instant, Error)>>,
     anchor_problem: Mutex<Option<String>>,
+    retention_problem: Mutex<Option<String>>,
 }
 
 impl Recorder {
@@ -257,7 +259,7 @@ impl Core {
     fn durable(&self, draft: Draft, tip: Tip, sampled: bool, context: &Context) -> (Entry, Receipt) {
         let body = self.watch.telemetry.wants_bodies().then(|| Json::written(draft.body()));
         let prefix = Prefix { seq: tip.seq, ..draft.prefix };
-        let entry = Entry { prefix, hash: tip.hash, integrity: Integrity::Sound, body };
+        let entry = Entry { prefix, hash: tip.hash, integrity: Integrity::Sound, body, body_absent: None };
         let receipt = receipt_of(&entry, context, sampled);
         (entry, receipt)
     }

@@ -71,6 +71,20 @@ impl Claims {
         Self { unaltered, complete, coverage, authorship, time }
     }
 
+    /// Each claim as far as it holds for all of `reports`.
+    pub(super) fn weakest(reports: &[super::Report]) -> Self {
+        let [unaltered, complete, coverage, authorship, time] = std::array::from_fn(|index| {
+            let weakest = reports
+                .iter()
+                .map(|report| (report.claims.named()[index].1, report))
+                .max_by_key(|(claim, _)| claim.verdict);
+            let (claim, report) = weakest.expect("a folder has ledgers");
+            let rests_on = format!("{}: {}", report.path.file_name().unwrap_or_default().display(), claim.rests_on);
+            Claim { range: None, rests_on, ..claim.clone() }
+        });
+        Self { unaltered, complete, coverage, authorship, time }
+    }
+
     /// A proof shows who signed something, and nothing of the rest of the ledger.
     pub(super) fn of_proof(signed: Verdict, range: Option<[u64; 2]>, what: &str) -> Self {
         let authorship =

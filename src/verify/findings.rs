@@ -65,6 +65,14 @@ words! {
         Unfinished = "unfinished",
         /// Results were kept in part.
         Partial = "partial",
+        /// Bodies were erased.
+        Erased = "erased",
+        /// An erasure was interrupted, and some of its bodies remain.
+        ErasurePending = "erasure_pending",
+        /// Bodies are missing under an erasure that nothing vouches for.
+        ErasureUnchecked = "erasure_unchecked",
+        /// Bodies were left out of this copy.
+        Withheld = "withheld",
         /// Calls were recorded only after they ran, so no rule saw them.
         Late = "late",
         /// The ledger was started, and holds no call.
@@ -96,11 +104,10 @@ impl Kind {
             Edited | Inserted | Deleted | Reordered | Truncated | Rewritten | EvidenceChanged | FileChanged => {
                 Severity::Damage
             }
-            Empty | MissingKey | WrongKey | Unsupported | WrongVkey | AnchorMissing | BadAnchor | FileUnchecked => {
-                Severity::Unchecked
-            }
+            Empty | MissingKey | WrongKey | Unsupported | WrongVkey | AnchorMissing | BadAnchor | FileUnchecked
+            | ErasureUnchecked => Severity::Unchecked,
             Torn | Recovered | Replaced | HeadMissing | Unfinished | Partial | NoCalls | WitnessDown | NotAnchored
-            | Late | Unmet | EvidenceDisturbed | AfterClose => Severity::Notice,
+            | Late | Erased | ErasurePending | Withheld | Unmet | EvidenceDisturbed | AfterClose => Severity::Notice,
         }
     }
 }

@@ -11,10 +11,13 @@
 //! ```
 
 mod anchors;
+mod bodies;
+mod bundle;
 mod case;
 mod chain;
 mod claims;
 mod findings;
+mod folder;
 mod options;
 mod proof;
 mod report;
@@ -36,7 +39,7 @@ use crate::{Error, Home};
 /// Checks every entry of the ledger at `path` against its MAC, its body, the chain, the known head, and
 /// the anchors in the home's places.
 ///
-/// `path` is a ledger's folder, a file of entries, or a proof. Damage is a finding in the report, not an error.
+/// `path` is a ledger's folder, a folder of those, a bundle, a file of entries, or a proof. Damage is a finding in the report, not an error.
 pub fn verify(path: impl AsRef<Path>, home: &Home) -> Result<Report, Error> {
     verify_with(path, home, &Options::default(), |_, _| {})
 }
@@ -48,7 +51,14 @@ pub fn verify_with(
     options: &Options,
     progress: impl Fn(u64, u64),
 ) -> Result<Report, Error> {
-    let (path, home, vkey) = (path.as_ref(), &home.for_reading(), options.vkey.as_ref());
+    match &crate::read::ledgers_in(path.as_ref(), home)[..] {
+        [] => verify_one(path.as_ref(), home, options, &progress),
+        ledgers => folder::verify(path.as_ref(), ledgers, home, options, &progress),
+    }
+}
+
+fn verify_one(path: &Path, home: &Home, options: &Options, progress: &dyn Fn(u64, u64)) -> Result<Report, Error> {
+    let (home, vkey) = (&home.for_reading(), options.vkey.as_ref());
     let mut report = match proof::read(path)? {
         Some(_)
             if options.max_unanchored.is_some()
@@ -74,7 +84,7 @@ pub fn verify_with(
     let is_sound = report.head.is_some()
         && report.findings.iter().all(|finding| finding.severity == Severity::Notice || finding.kind.is_about_files());
     if options.files && is_sound {
-        case::check_files(path, home, &mut report, &progress)?;
+        case::check_files(path, home, &mut report, progress)?;
     }
     options.hold(&mut report);
     Ok(report)

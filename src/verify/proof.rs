@@ -46,6 +46,7 @@ pub(super) fn verify(path: &Path, text: &str, vkey: Option<&VerifierKey>, home: 
                 Statement::Holds(index, bytes) => {
                     report.entry = Line::read(&bytes).ok().map(|line| Entry {
                         body: line.body(&bytes).ok().map(Into::into),
+                        body_absent: (!line.has_body()).then_some(crate::read::Absence::Withheld),
                         hash: line.hash,
                         prefix: line.prefix,
                         integrity: Integrity::Sound,

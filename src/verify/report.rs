@@ -37,7 +37,7 @@ pub struct Report {
     pub ok: bool,
     /// The verdict in one word.
     pub status: Status,
-    /// What was checked: `callseal`, or `callseal-proof`.
+    /// What was checked: `callseal`, `callseal-bundle`, `callseal-folder` or `callseal-proof`.
     pub format: &'static str,
     /// Where it lies.
     pub path: PathBuf,
@@ -72,6 +72,13 @@ pub struct Report {
     pub unfinished_calls: u64,
     /// How many results were kept only in part.
     pub partial_bodies: u64,
+    /// How many bodies were erased.
+    pub erased_bodies: u64,
+    /// How many bodies were left out of this copy.
+    pub withheld_bodies: u64,
+    /// In a folder of ledgers, the report on each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ledgers: Vec<Report>,
     /// What was found, the worst first.
     pub findings: Vec<Finding>,
     /// What all this proves.
@@ -191,6 +198,9 @@ impl Report {
             denied_calls: 0,
             unfinished_calls: 0,
             partial_bodies: 0,
+            erased_bodies: 0,
+            withheld_bodies: 0,
+            ledgers: Vec::new(),
             findings: Vec::new(),
             claims: Claims::none(),
         }

@@ -1,14 +1,17 @@
 //! Goes through a ledger's lines in order, and judges each against its key, the chain and the head.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use uuid::Uuid;
 
 use super::anchors::{self, Fetched, Growth};
+use super::bodies::Bodies;
 use super::chain::Chain;
 use super::findings::{Findings, Kind, Spot};
 use super::report::{Report, Tally};
 use crate::entry::{Flaw, Hex, KeyId, Line, Prefix};
+use crate::export::manifest::is_bundle;
 use crate::key::{KeyError, Keyring, LedgerKey, VerifierKey, rotated_key};
 use crate::ledger::{BadRun, Case, HeadStatus, Position, Snapshot};
 
@@ -21,7 +24,7 @@ pub(super) struct Examined {
 impl Examined {
     pub fn line(bytes: &[u8]) -> Self {
         let read = Line::read(bytes);
-        Self { body: read.as_ref().ok().and_then(|line| line.body(bytes).err()), read }
+        Self { body: read.as_ref().ok().and_then(|line| line.body(bytes).err().filter(|_| line.has_body())), read }
     }
 }
 
@@ -41,6 +44,7 @@ pub(super) struct Walk<'a> {
     findings: Findings<'a>,
     chain: Chain,
     growth: Growth,
+    bodies: Bodies,
     tally: Tally,
     spot: Spot,
     suspect: Option<Suspect>,
@@ -62,6 +66,7 @@ impl<'a> Walk<'a> {
             findings: Findings::new(snapshot),
             chain: Chain::default(),
             growth,
+            bodies: Bodies::default(),
             tally: Tally::default(),
             spot: Spot::default(),
             suspect: None,
@@ -150,6 +155,7 @@ impl<'a> Walk<'a> {
             self.tally.case = Case::of(prefix);
         }
         self.tally.count(prefix, spot, &mut self.findings);
+        self.bodies.count(prefix, spot, !line.has_body());
         let mac_checked = self.key.is_some();
         self.follow_key(prefix, linked);
 
@@ -235,14 +241,36 @@ impl<'a> Walk<'a> {
             let kind = if matches!(error, KeyError::Wrong { .. }) { Kind::WrongKey } else { Kind::MissingKey };
             self.findings.add(kind, Some(spot), format!("MACs could not be checked: {error}"));
         }
-        Report::new(
+        let is_bundle = is_bundle(&self.snapshot.dir)
+            && self.head.known().is_none_or(|head| Path::new(&head.path) != self.snapshot.dir);
+        if is_bundle {
+            let last_key = self.growth.keys.last().map(|(_, key)| key);
+            super::bundle::check(
+                &self.snapshot.dir,
+                last_key,
+                self.chain.furthest,
+                vkey.filter(|_| !is_altered).map(|_| judged.signed_through),
+                &mut self.findings,
+            );
+        }
+        let anchored = judged.supports.iter().map(|support| support.size).max().unwrap_or(0);
+        let vouched = self.tally.mac_through.max(judged.signed_through).max(anchored);
+        let may_be_withheld = self.snapshot.declared.is_some_and(|copy| copy.bodies_withheld);
+        let (erased_bodies, withheld_bodies) = self.bodies.judge(vouched, may_be_withheld, &mut self.findings);
+        let report = Report::new(
             self.snapshot,
             self.tally,
             self.chain.furthest,
             self.head.known(),
             self.findings,
             (&self.growth, judged),
-        )
+        );
+        Report {
+            erased_bodies,
+            withheld_bodies,
+            format: if is_bundle { "callseal-bundle" } else { report.format },
+            ..report
+        }
     }
 
     fn judge_end(&mut self) {

@@ -198,7 +198,7 @@ fn log_finds_the_calls_that_a_secret_passed_through_across_a_rotation() {
             .collect::<Vec<_>>(),
         [2, 7]
     );
-    scratch.callseal(&["log", "--secret"]).exits(2).says("no secret was given");
+    scratch.callseal(&["log", "--secret"]).exits(2).says("no text was given");
 }
 
 #[test]

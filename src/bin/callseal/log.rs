@@ -1,90 +1,198 @@
 //! `callseal log`
 
+use std::collections::VecDeque;
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anstyle::Style;
-use callseal::entry::{Approval, EventType, TraceId};
-use callseal::read::{Entry, Integrity, Reader, Row};
-use callseal::text::shell_word;
-use callseal::trace::TraceParent;
-use callseal::{BoxError, Outcome};
+use callseal::entry::{EventType, Timestamp};
+use callseal::read::{Filter, Integrity, Reader, Row, ledgers_in};
+use callseal::text::duration;
+use callseal::{BoxError, Home};
 
-use crate::Options;
-use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, clipped, duration, json_line, print, read_secret, say};
+use crate::filters::Filters;
+use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, clipped, json_line, print, read_secret, say};
+use crate::{Options, Outcome};
 
 #[derive(clap::Args)]
 pub struct Log {
+    /// A ledger, or a folder of ledgers [default: the ledger in use]
+    path: Option<PathBuf>,
     /// How many rows to list, counting back from the newest [default: 20, or all that a filter finds]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
     /// List every row
     #[arg(long, conflicts_with = "limit")]
     all: bool,
-    /// Only the calls in this trace, given by its id or a traceparent
-    #[arg(long, value_name = "ID", value_parser = trace_id)]
-    trace: Option<TraceId>,
-    /// Only the calls that a secret passed through; the secret is read from standard input
-    #[arg(long)]
-    secret: bool,
+    /// Go on to list each call as it ends
+    #[arg(short, long)]
+    follow: bool,
     /// Print a line of JSON for each row
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    filters: Filters,
+    /// That a secret passed through; the secret is read from standard input
+    #[arg(long)]
+    secret: bool,
 }
 
-fn trace_id(typed: &str) -> Result<TraceId, String> {
-    typed.parse().map(|parent: TraceParent| parent.trace_id).or_else(|_| typed.replace('-', "").parse())
+struct Search {
+    home: Home,
+    filter: Filter,
+    secret: Option<String>,
 }
 
 impl Log {
-    pub fn execute(self, options: &Options) -> crate::Outcome {
-        let reader = options.reader(&options.home()?)?;
-        let limit = self.limit.unwrap_or(if self.all || self.trace.is_some() || self.secret { usize::MAX } else { 20 });
-        let passed_through = if self.secret { Some(reader.passed_through(&read_secret()?)?) } else { None };
-        let keep = |row: &Row| {
-            self.trace.is_none_or(|trace| row.entry.prefix.trace_id == Some(trace))
-                && passed_through.as_ref().is_none_or(|test| test(row))
-        };
-        print(|out| list(out, &reader, limit, keep, self.json))?;
+    pub fn execute(self, options: &Options) -> Outcome {
+        let home = options.home()?;
+        let path = options.named_or_ledger(self.path, &home)?;
+        let search = Search { home, filter: self.filters.build()?, secret: self.secret.then(read_secret).transpose()? };
+        let limit = self.limit.or((!self.all && search.keeps_all()).then_some(20));
+        let replicas = ledgers_in(&path, &search.home);
+        print(|out| {
+            let (mut table, mut ends) = (Table::new(out, self.json), Vec::new());
+            let mut merged = Vec::<(Timestamp, &Path, Row)>::new();
+            for ledger in &replicas {
+                // A damaged row has no time of its own, so it stays beside the row before it.
+                let mut time = Timestamp::default();
+                let listed = search.list(ledger, limit, &mut |row| {
+                    time = if row.entry.is_damaged() { time } else { row.entry.prefix.timestamp_utc };
+                    merged.push((time, ledger, row));
+                    Ok(())
+                });
+                ends.push((ledger.clone(), listed.map_err(say).unwrap_or_default()));
+            }
+            merged.sort_by_key(|(time, ..)| *time);
+            let older = merged.len().saturating_sub(limit.unwrap_or(usize::MAX));
+            let shown =
+                merged.iter().enumerate().filter(|(index, (.., row))| *index >= older || row.entry.is_damaged());
+            shown.into_iter().try_for_each(|(_, (_, ledger, row))| table.add(row, Some(ledger)))?;
+            if replicas.is_empty() {
+                ends.push((path.clone(), search.list(&path, limit, &mut |row| table.add(&row, None))?));
+            }
+            if self.follow { search.follow(&path, ends, &mut table) } else { table.end() }
+        })?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
-pub fn list(
-    out: &mut dyn Write,
-    reader: &Reader,
-    limit: usize,
-    keep: impl Fn(&Row) -> bool,
-    json: bool,
-) -> Result<(), BoxError> {
-    let (mut listed, mut unchecked) = (0, None);
-    for row in reader.last(limit, |row| row.is_listed() && keep(row))? {
-        let row = row?;
-        if let Integrity::Unchecked(why) = &row.entry.integrity {
-            unchecked = Some(why.clone());
-        }
-        if json {
-            json_line(out, &row)?;
-        } else {
-            if listed == 0 {
-                writeln!(
-                    out,
-                    "{FAINT}{:>6}  {:19}  {:16}  {:10}  {:>8}  ARGUMENTS{FAINT:#}",
-                    "SEQ", "TIME (UTC)", "TOOL", "OUTCOME", "TOOK"
-                )?;
+impl Search {
+    fn keeps_all(&self) -> bool {
+        self.filter.is_empty() && self.secret.is_none()
+    }
+
+    fn secret_test(&self, reader: &Reader) -> Result<impl Fn(&Row) -> bool + use<>, BoxError> {
+        let test = self.secret.as_ref().map(|secret| reader.passed_through(secret)).transpose()?;
+        Ok(move |row: &Row| row.entry.is_damaged() || test.as_ref().is_none_or(|test| test(row)))
+    }
+
+    /// Returns the ledger's last `seq`.
+    fn list(
+        &self,
+        ledger: &Path,
+        limit: Option<usize>,
+        add: &mut (dyn FnMut(Row) -> Result<(), BoxError> + Send),
+    ) -> Result<u64, BoxError> {
+        let reader = crate::options::open_reader(ledger, &self.home)?;
+        let has_secret = self.secret_test(&reader)?;
+        match limit {
+            Some(limit) if self.keeps_all() => reader.last(limit, Row::is_listed)?.try_for_each(|row| add(row?))?,
+            Some(limit) => {
+                let mut newest = VecDeque::new();
+                reader.each(&self.filter, |row| {
+                    newest.extend(has_secret(&row).then_some(row));
+                    newest.drain(..newest.len().saturating_sub(limit));
+                    Ok::<_, BoxError>(())
+                })?;
+                newest.into_iter().try_for_each(add)?;
             }
-            write_row(out, &row)?;
+            None => reader.each(&self.filter, |row| if has_secret(&row) { add(row) } else { Ok(()) })?,
         }
-        listed += 1;
+        Ok(reader.end()?)
     }
-    out.flush()?;
-    if listed == 0 {
-        say("no calls to list");
+
+    fn follow(&self, path: &Path, mut ends: Vec<(PathBuf, u64)>, table: &mut Table<'_>) -> Result<(), BoxError> {
+        let mut ends: std::collections::BTreeMap<_, _> = ends.drain(..).collect();
+        loop {
+            table.out.flush()?;
+            if crate::terminal::reader_leaves_within(200) {
+                return Ok(());
+            }
+            ledgers_in(path, &self.home).into_iter().for_each(|ledger| _ = ends.entry(ledger).or_default());
+            for (ledger, seen) in &mut ends {
+                let Ok(reader) = Reader::open(ledger, &self.home) else { continue };
+                let end = reader.end()?;
+                if end < *seen {
+                    say(format_args!(
+                        "{} went back from entry {seen} to {end}; run `callseal verify`",
+                        ledger.display()
+                    ));
+                } else if end > *seen {
+                    let has_secret = self.secret_test(&reader)?;
+                    for row in reader.ended_after(*seen)? {
+                        Some(row?)
+                            .filter(|row| self.filter.keeps(row) && has_secret(row))
+                            .map(|row| table.add(&row, (ledger != path).then_some(ledger)))
+                            .transpose()?;
+                    }
+                }
+                *seen = end;
+            }
+        }
     }
-    if let Some(why) = unchecked {
-        say(format_args!("rows marked ? could not be checked: {why}"));
+}
+
+/// Rows for a terminal, or as lines of JSON.
+pub struct Table<'a> {
+    out: &'a mut (dyn Write + Send),
+    json: bool,
+    is_empty: bool,
+    unchecked: Option<String>,
+}
+
+#[derive(serde::Serialize)]
+struct InLedger<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ledger: Option<&'a str>,
+    #[serde(flatten)]
+    row: &'a Row,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(out: &'a mut (dyn Write + Send), json: bool) -> Self {
+        Self { out, json, is_empty: true, unchecked: None }
     }
-    Ok(())
+
+    pub fn add(&mut self, row: &Row, ledger: Option<&Path>) -> Result<(), BoxError> {
+        let (is_first, ledger) =
+            (std::mem::take(&mut self.is_empty), ledger.and_then(Path::file_name).map(|name| name.to_string_lossy()));
+        if let Integrity::Unchecked(why) = &row.entry.integrity {
+            self.unchecked = Some(why.clone());
+        }
+        if self.json {
+            return json_line(self.out, &InLedger { ledger: ledger.as_deref(), row });
+        }
+        let column = |text: &str| if ledger.is_some() { format!("{:20} ", clipped(text, 20)) } else { String::new() };
+        if is_first {
+            let first = column("LEDGER");
+            writeln!(
+                self.out,
+                "{FAINT}{first}{:>6}  {:19}  {:16}  {:10}  {:>8}  ARGUMENTS{FAINT:#}",
+                "SEQ", "TIME (UTC)", "TOOL", "OUTCOME", "TOOK"
+            )?;
+        }
+        write!(self.out, "{}", column(ledger.as_deref().unwrap_or_default()))?;
+        Ok(write_row(self.out, row)?)
+    }
+
+    pub fn end(self) -> Result<(), BoxError> {
+        self.out.flush()?;
+        self.is_empty.then(|| say("no calls to list"));
+        self.unchecked.inspect(|why| say(format_args!("rows marked ? could not be checked: {why}")));
+        Ok(())
+    }
 }
 
 fn write_row(out: &mut dyn Write, row: &Row) -> std::io::Result<()> {
@@ -94,58 +202,20 @@ fn write_row(out: &mut dyn Write, row: &Row) -> std::io::Result<()> {
         return writeln!(out, "{BAD}{seq:>6}  DAMAGED: {}; run `callseal verify`{BAD:#}", clipped(how, 120));
     }
     let doubt = if row.entries().all(|entry| entry.integrity == Integrity::Sound) { ' ' } else { '?' };
-    let time = prefix.timestamp_utc.0.format("%F %T");
+    write!(out, "{:>6}{doubt} {}  ", prefix.seq, prefix.timestamp_utc.0.format("%F %T"))?;
     if prefix.event_type != EventType::ToolCall {
         let later = if prefix.closed_at.is_some() { ", after the close" } else { "" };
-        let text = |name| row.entry.content(name).map(|value| value.to().unwrap_or_else(|_| value.to_string()));
-        let about = [
-            prefix.item_id.as_deref().map(Into::into),
-            prefix.evidence.map(|state| state.to_string()),
-            text("custody"),
-            text("text"),
-            text("path"),
-        ];
-        let about = clipped(&about.into_iter().flatten().collect::<Vec<String>>().join(" "), 110);
-        return writeln!(
-            out,
-            "{:>6}{doubt} {time}  {FAINT}({}{later}){FAINT:#} {about}",
-            prefix.seq, prefix.event_type
-        );
+        return writeln!(out, "{FAINT}({}{later}){FAINT:#} {}", prefix.event_type, clipped(&row.gist(), 110));
     }
-    let (outcome, style) = outcome(row);
-    let flags = [
-        prefix.ruling.filter(|_| prefix.shadow).map(|ruling| format!("(would {ruling}) ")),
-        prefix.unread.map(|unread| format!("({unread}) ")),
-        prefix.late.then(|| "(recorded late) ".to_owned()),
-    ];
-    let flags: String = flags.into_iter().flatten().collect();
-    let took = row.result.as_ref().and_then(|result| result.prefix.duration_us).map(duration).unwrap_or_default();
-    let tool = clipped(prefix.tool.as_deref().unwrap_or_default(), 32);
-    writeln!(
-        out,
-        "{:>6}{doubt} {time}  {tool:16}  {style}{outcome:10}{style:#}  {took:>8}  {}",
-        prefix.seq,
-        clipped(&format!("{flags}{}", gist(&row.entry)), 80)
-    )
+    let (tool, style) = (clipped(prefix.tool.as_deref().unwrap_or_default(), 32), style_of(row));
+    let took = row.took().map(duration).unwrap_or_default();
+    writeln!(out, "{tool:16}  {style}{:10}{style:#}  {took:>8}  {}", row.state(), clipped(&row.gist(), 80))
 }
 
-pub fn outcome(row: &Row) -> (&'static str, Style) {
-    match row.outcome() {
-        Some(Outcome::Success) => ("success", GOOD),
-        Some(Outcome::Denied) if row.entry.prefix.approval == Some(Approval::Deferred) => ("paused", DOUBTFUL),
-        Some(denied @ Outcome::Denied) => (denied.as_str(), BAD),
-        Some(other) => (other.as_str(), DOUBTFUL),
-        None => ("unfinished", DOUBTFUL),
-    }
-}
-
-/// A command line as it would be typed, and any other arguments as JSON.
-pub fn gist(call: &Entry) -> String {
-    let Some(arguments) = call.content("arguments") else { return "(not kept)".into() };
-    match arguments.member("argv").and_then(|argv| argv.to::<Vec<String>>().ok()) {
-        Some(argv) => argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "),
-        None => {
-            arguments.member("command").and_then(|command| command.to().ok()).unwrap_or_else(|| arguments.to_string())
-        }
+pub fn style_of(row: &Row) -> Style {
+    match row.state() {
+        "success" => GOOD,
+        "denied" | "damaged" => BAD,
+        _ => DOUBTFUL,
     }
 }

@@ -4,7 +4,10 @@ mod anchor;
 mod close;
 mod demo;
 mod doctor;
+mod erase;
 mod evidence;
+mod export;
+mod filters;
 mod hook;
 mod init;
 mod install;
@@ -15,6 +18,7 @@ mod note;
 mod options;
 mod policy;
 mod prove;
+mod report;
 mod run;
 mod show;
 mod terminal;
@@ -55,12 +59,20 @@ enum Command {
     Mcp(mcp::Mcp),
     /// Rule on and record one event from a coding agent; `install` sets this up
     Hook(hook::Hook),
-    /// List the newest calls
+    /// List the newest calls, or search for some
     Log(log::Log),
     /// Print one call in full
     Show(show::Show),
     /// Check a ledger, and say what it proves
     Verify(verify::Verify),
+    /// Write a web page of the calls and what the ledger proves, as one file
+    Report(report::Report),
+    /// Serve that page live, on this machine only
+    View(report::View),
+    /// Pack the ledger for someone else, or for a spreadsheet
+    Export(export::Export),
+    /// Remove calls' arguments and results for good, and keep the chain
+    Erase(erase::Erase),
     /// Start a ledger with a chosen case id or mode, or replace a damaged one
     Init(init::Init),
     /// Register evidence, or check it
@@ -87,6 +99,8 @@ enum Command {
     Doctor(doctor::Doctor),
     /// Record a few calls in a scratch folder, tamper with copies, and show what `verify` says
     Demo(demo::Demo),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -120,11 +134,22 @@ fn main() -> ExitCode {
         Command::Trace(trace) => trace.execute(&options),
         Command::Doctor(doctor) => doctor.execute(&options),
         Command::Demo(demo) => demo.execute(),
+        Command::Report(report) => report.execute(&options),
+        Command::View(view) => view.execute(&options),
+        Command::Export(export) => export.execute(&options),
+        Command::Erase(erase) => erase.execute(&options),
+        Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| {
         terminal::say(error);
         on_error.into()
     })
+}
+
+fn completions(shell: clap_complete::Shell) -> Outcome {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "callseal", &mut script);
+    terminal::print(|out| Ok(out.write_all(&script)?)).map(|()| ExitCode::SUCCESS)
 }
 
 fn names_run() -> bool {

@@ -1,7 +1,9 @@
 //! The flags that every subcommand takes, and what they open.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use callseal::anchor::Places;
 use callseal::read::Reader;
@@ -14,7 +16,7 @@ use crate::terminal::say;
 pub struct Options {
     /// The folder of keys, known heads and settings [env: CALLSEAL_HOME]
     #[arg(long, global = true, value_name = "DIR")]
-    pub home: Option<PathBuf>,
+    home: Option<PathBuf>,
     /// The ledger's folder [env: CALLSEAL_LEDGER]
     #[arg(long, global = true, value_name = "DIR")]
     ledger: Option<PathBuf>,
@@ -47,12 +49,20 @@ impl Options {
         }
     }
 
+    pub fn home_with_progress(&self) -> Result<Home, Error> {
+        Ok(self.home()?.with_progress(crate::terminal::progress()))
+    }
+
+    pub fn named_or_ledger(&self, path: Option<PathBuf>, home: &Home) -> Result<PathBuf, Error> {
+        path.map_or_else(|| self.ledger(home), |path| self.of_case(path, home))
+    }
+
     pub fn ledger(&self, home: &Home) -> Result<PathBuf, Error> {
         self.of_case(self.ledger_of_any_case(home)?, home)
     }
 
     /// `path`, unless it holds another case than the one that is named.
-    pub fn of_case(&self, path: PathBuf, home: &Home) -> Result<PathBuf, Error> {
+    fn of_case(&self, path: PathBuf, home: &Home) -> Result<PathBuf, Error> {
         let held = |_| Some(Reader::open(&path, home).ok()?.case().ok()?.case_id.clone());
         match self.case.as_ref().zip(self.case.as_ref().and_then(held)) {
             Some((named, held)) if held != named => Err(Error::Usage(format!(
@@ -78,7 +88,9 @@ impl Options {
 
     /// Opens the ledger for writing, and says so if that started it.
     pub fn recorder(&self, home: Home) -> Result<Recorder, Error> {
-        self.open(&home, home.clone().recorder().no_live_spans())
+        let recorder = self.open(&home, home.clone().recorder().no_live_spans().no_retention())?;
+        crate::erase::retain_in_background(self, &recorder, &home);
+        Ok(recorder)
     }
 
     /// [`Options::recorder`] for a command that stays: it sends spans as it goes, and anchors if places are named.
@@ -122,16 +134,35 @@ impl Options {
 
     /// Opens the ledger for casework, which never starts one: a mistyped path must not become a new case.
     pub fn case_recorder(&self, home: Home) -> Result<Recorder, Error> {
-        self.open(&home, home.clone().recorder().no_live_spans().existing())
+        self.open(&home, home.clone().recorder().no_live_spans().no_retention().existing())
     }
 
     pub fn reader(&self, home: &Home) -> Result<Reader, Error> {
-        let reader = Reader::open(self.ledger(home)?, home)?;
-        if reader.contradicts_known_head()? {
-            say("this ledger does not end as it was written, so calls may be missing; run `callseal verify`");
-        }
-        Ok(reader)
+        open_reader(&self.ledger(home)?, home)
     }
+
+    /// Starts callseal again on the same ledger, for work that must not hold up our exit.
+    pub fn in_background(&self, recorder: &Recorder, arguments: &[&str]) {
+        let mut again = Command::new(std::env::current_exe().unwrap_or_default());
+        again.args(arguments).arg("--ledger").arg(recorder.dir());
+        for (flag, path) in
+            self.home.iter().map(|home| ("--home", home)).chain(self.key_file.iter().map(|file| ("--key-file", file)))
+        {
+            again.arg(flag).arg(path);
+        }
+        let _ = again.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn();
+    }
+}
+
+pub fn open_reader(ledger: &Path, home: &Home) -> Result<Reader, Error> {
+    let reader = Reader::open(ledger, home)?;
+    if reader.contradicts_known_head()? {
+        say(format_args!(
+            "{} does not end as it was written, so calls may be missing; run `callseal verify`",
+            ledger.display()
+        ));
+    }
+    Ok(reader)
 }
 
 pub fn path_text(path: PathBuf) -> Result<String, String> {

@@ -153,7 +153,7 @@ fn replay(policy: &callseal::Policy, reader: &Reader, scene: &Scene, json: bool)
                 &format!(
                     "{}: {}",
                     change.call.prefix.tool.as_deref().unwrap_or_default(),
-                    crate::log::gist(&change.call)
+                    change.call.arguments_in_short()
                 ),
                 90,
             );

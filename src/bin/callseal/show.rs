@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use callseal::entry::{EventType, EvidenceCheck, Source, Sources};
+use callseal::entry::EventType;
 use callseal::read::{Entry, Integrity, Row};
 use callseal::text::harmless;
 
-use crate::terminal::{BAD, DOUBTFUL, FAINT, STRONG, duration, json_line, print};
+use crate::terminal::{BAD, DOUBTFUL, FAINT, STRONG, json_line, print};
 use crate::{Options, Outcome};
 
 #[derive(clap::Args)]
@@ -80,11 +80,11 @@ pub fn write_row(out: &mut dyn Write, row: &Row, trace_link: Option<String>, is_
     let title = harmless(prefix.tool.as_deref().unwrap_or(prefix.event_type.as_str()));
     write!(out, "{STRONG}{title}{STRONG:#}")?;
     if prefix.event_type == EventType::ToolCall && (row.outcome().is_some() || !is_alone) {
-        let (outcome, style) = crate::log::outcome(row);
+        let (outcome, style) = (row.state(), crate::log::style_of(row));
         write!(out, "  {style}{outcome}{style:#}")?;
     }
     writeln!(out)?;
-    for (name, value) in facts(row).into_iter().chain(trace_link.map(|link| ("trace link", link))) {
+    for (name, value) in row.facts().into_iter().chain(trace_link.map(|link| ("trace link", link))) {
         writeln!(out, "  {FAINT}{name:15}{FAINT:#} {}", harmless(&value))?;
     }
     for entry in row.entries() {
@@ -94,64 +94,4 @@ pub fn write_row(out: &mut dyn Write, row: &Row, trace_link: Option<String>, is_
         }
     }
     Ok(())
-}
-
-fn facts(row: &Row) -> Vec<(&'static str, String)> {
-    fn text(value: &Option<impl ToString>) -> Option<String> {
-        value.as_ref().map(ToString::to_string)
-    }
-    let (call, last) = (&row.entry.prefix, &row.result.as_ref().unwrap_or(&row.entry).prefix);
-    let sourced = |value: &Option<_>, pick: fn(Sources) -> Source| {
-        let source = call.sources.map(pick).filter(|source| *source != Source::Unknown);
-        text(value).map(|value| source.map_or(value.clone(), |source| format!("{value} ({source})")))
-    };
-    let rule = call.rule_id.as_ref().map(|rule| format!(" by rule {rule}")).unwrap_or_default();
-    let facts = [
-        ("time", Some(call.timestamp_utc.to_string())),
-        ("took", last.duration_us.map(duration)),
-        ("error type", text(&last.error_type)),
-        ("result", last.partial.then(|| "kept only in part".to_owned())),
-        ("ruling", call.ruling.map(|ruling| format!("{ruling}{rule}"))),
-        ("approval", text(&call.approval)),
-        ("late", call.late.then(|| "recorded only after it ran, so no rule saw it".to_owned())),
-        ("shadow", call.shadow.then(|| "the ruling was recorded, and not enforced".to_owned())),
-        ("command", call.unread.map(|unread| format!("{unread}: the rules could not see all that it does"))),
-        ("policy digest", text(&call.policy_digest)),
-        ("case", Some(call.case_id.to_string())),
-        ("ledger id", text(&call.ledger_id)),
-        ("mode", text(&call.mode)),
-        ("replaces", call.predecessor.as_ref().map(|old| old.found.clone())),
-        ("key provider", text(&call.key_provider)),
-        ("session", Some(call.session_id.to_string()).filter(|_| call.session_id != call.case_id)),
-        ("agent", text(&call.agent)),
-        ("call id", text(&call.call_id)),
-        ("recorded by", call.actor.as_ref().zip(call.host.as_ref()).map(|(actor, host)| format!("{actor} on {host}"))),
-        ("examiner", text(&call.examiner)),
-        ("phase", text(&call.phase)),
-        ("item", call.item_id.as_ref().map(|id| format!("{id} {}", text(&call.evidence).unwrap_or_default()))),
-        ("evidence", call.evidence_checked.max(last.evidence_checked).map(|seen| words_for(seen).to_owned())),
-        ("later", call.closed_at.map(|close| format!("added after the case was closed at entry {close}"))),
-        (
-            "tool version",
-            row.result
-                .as_ref()
-                .and_then(|result| text(&result.prefix.tool_version))
-                .or(sourced(&call.tool_version, |all| all.tool_version)),
-        ),
-        ("kernel", sourced(&call.kernel_version, |all| all.kernel_version)),
-        ("sandbox", sourced(&call.sandbox_version, |all| all.sandbox_version)),
-        ("root fs SHA-256", sourced(&call.rootfs_sha256, |all| all.rootfs_sha256)),
-        ("trace", call.trace_id.zip(call.span_id).map(|(trace, span)| format!("{trace}, span {span}"))),
-    ];
-    let entries = row
-        .entries()
-        .map(|entry| ("entry", Some(format!("{} {}, hash {}", entry.prefix.seq, entry.prefix.event_type, entry.hash))));
-    facts.into_iter().chain(entries).filter_map(|(name, value)| Some((name, value?))).collect()
-}
-
-fn words_for(seen: EvidenceCheck) -> &'static str {
-    match seen {
-        EvidenceCheck::Metadata => "its metadata was as expected; its content was not checked",
-        EvidenceCheck::InDoubt => "IN DOUBT: an item had changed or was missing; see `callseal evidence list`",
-    }
 }

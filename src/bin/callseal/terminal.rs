@@ -20,8 +20,10 @@ pub fn say(message: impl Display) {
 }
 
 /// Runs `write` on standard output. A reader that leaves early, such as `head`, is no error.
-pub fn print(write: impl FnOnce(&mut dyn Write) -> Result<(), callseal::BoxError>) -> Result<(), callseal::BoxError> {
-    let mut out = io::BufWriter::with_capacity(64 << 10, anstream::stdout().lock());
+pub fn print(
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<(), callseal::BoxError>,
+) -> Result<(), callseal::BoxError> {
+    let mut out = io::BufWriter::with_capacity(64 << 10, anstream::stdout());
     match write(&mut out).and_then(|()| Ok(out.flush()?)) {
         Err(error)
             if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
@@ -54,14 +56,6 @@ pub fn clipped(text: &str, width: usize) -> String {
     }
 }
 
-pub fn duration(micros: u64) -> String {
-    match micros {
-        ..1_000 => format!("{micros} µs"),
-        1_000..1_000_000 => format!("{:.1} ms", micros as f64 / 1e3),
-        _ => format!("{:.1} s", micros as f64 / 1e6),
-    }
-}
-
 /// Reads a secret from standard input, unseen if that is a terminal.
 pub fn read_secret() -> Result<String, callseal::BoxError> {
     let (input, mut typed) = (io::stdin(), String::new());
@@ -70,7 +64,7 @@ pub fn read_secret() -> Result<String, callseal::BoxError> {
         let mut unseen = usual.clone();
         unseen.local_flags = (usual.local_flags - LocalFlags::ECHO) | LocalFlags::ECHONL;
         tcsetattr(&input, SetArg::TCSANOW, &unseen)?;
-        eprint!("Secret: ");
+        eprint!("Text (not shown): ");
         let read = input.read_line(&mut typed);
         tcsetattr(&input, SetArg::TCSANOW, &usual)?;
         read?;
@@ -79,19 +73,32 @@ pub fn read_secret() -> Result<String, callseal::BoxError> {
     }
     let secret = typed.trim_start_matches('\u{feff}').trim();
     if secret.is_empty() {
-        Err("no secret was given; pipe it in, as in `printenv TOKEN | callseal log --secret`".into())
+        Err("no text was given; pipe it in, as in `printenv TOKEN | callseal …`".into())
     } else {
         Ok(secret.to_owned())
     }
 }
 
-/// A bar for long hashing, drawn only on a terminal and gone afterwards.
-pub fn progress() -> impl Fn(u64, u64) {
+/// Waits for this many milliseconds, unless whoever reads standard output leaves first.
+pub fn reader_leaves_within(millis: u16) -> bool {
+    use nix::poll::{PollFd, PollFlags, poll};
+    poll(&mut [PollFd::new(std::os::fd::AsFd::as_fd(&io::stdout()), PollFlags::empty())], millis)
+        .is_ok_and(|ready| ready > 0)
+}
+
+/// A bar for long work, drawn only on a terminal and gone afterwards.
+pub fn progress() -> impl Fn(u64, u64) + Send + Sync {
     let style =
-        indicatif::ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {bytes_per_sec}, {eta} left");
-    let bar = indicatif::ProgressBar::no_length().with_style(style.expect("the template is valid"));
+        indicatif::ProgressStyle::with_template("{wide_bar} {percent}%, {eta} left").expect("the template is valid");
+    let current = std::sync::Mutex::new(None);
     move |done, total| {
-        bar.set_length(total);
-        bar.set_position(done);
+        let mut current = current.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if done < total {
+            current
+                .get_or_insert_with(|| indicatif::ProgressBar::new(total).with_style(style.clone()))
+                .set_position(done);
+        } else {
+            *current = None;
+        }
     }
 }

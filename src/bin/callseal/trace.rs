@@ -1,7 +1,6 @@
 //! `callseal trace`
 
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 
 use callseal::text::count;
 use callseal::trace::{push, push_one};
@@ -51,10 +50,7 @@ impl Trace {
 
 /// Leaves a call's span to a process of its own, so that no collector can hold up our exit.
 pub fn send_in_background(options: &Options, recorder: &Recorder, receipt: &Receipt) {
-    if let (true, Ok(program)) = (recorder.has_span_for(receipt), std::env::current_exe()) {
-        let mut push = Command::new(program);
-        push.args(["trace", "push", "--seq", &receipt.seq.to_string(), "--ledger"]).arg(recorder.dir());
-        push.args(options.home.iter().flat_map(|home| ["--home".as_ref(), home.as_os_str()]));
-        let _ = push.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn();
+    if recorder.has_span_for(receipt) {
+        options.in_background(recorder, &["trace", "push", "--seq", &receipt.seq.to_string()]);
     }
 }

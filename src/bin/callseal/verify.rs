@@ -16,7 +16,7 @@ use crate::{Options, Outcome};
     after_help = "Exits 0 if no damage was found, 1 if there is damage or a demand is unmet, and 2 if it could not check or there was nothing to check."
 )]
 pub struct Verify {
-    /// A ledger's folder, a file of entries, or a proof [default: the ledger in use]
+    /// A ledger, a folder of ledgers, a bundle or a proof [default: the ledger in use]
     path: Option<PathBuf>,
     /// Print the report as JSON
     #[arg(long)]
@@ -24,9 +24,8 @@ pub struct Verify {
     /// Also hash the evidence and the calls' files again, as they lie on disk now
     #[arg(long)]
     files: bool,
-    /// The ledger's public key, from `callseal key show` by way of someone you trust
-    #[arg(long, value_name = "KEY")]
-    vkey: Option<VerifierKey>,
+    #[command(flatten)]
+    keys: Keys,
     /// Fail unless this claim is proved; or, as CLAIM=conditional, at least that; may be repeated
     #[arg(long, value_name = "CLAIM")]
     require: Vec<Requirement>,
@@ -35,21 +34,30 @@ pub struct Verify {
     max_unanchored: Option<std::time::Duration>,
 }
 
+/// What the reader brings to check a log with.
+#[derive(clap::Args)]
+pub struct Keys {
+    /// The ledger's public key, from `callseal key show` by way of someone you trust
+    #[arg(long, value_name = "KEY")]
+    vkey: Option<VerifierKey>,
+}
+
+impl Keys {
+    pub fn options(self) -> Result<callseal::verify::Options, callseal::BoxError> {
+        Ok(callseal::verify::Options { vkey: self.vkey, ..Default::default() })
+    }
+}
+
 impl Verify {
     pub fn execute(self, options: &Options) -> Outcome {
-        let home = options.home()?;
+        let home = options.home_with_progress()?;
         let demands = callseal::verify::Options {
-            vkey: self.vkey,
             require: self.require,
             max_unanchored: self.max_unanchored,
             files: self.files,
+            ..self.keys.options()?
         };
-        let report = verify_with(
-            self.path.map_or_else(|| options.ledger(&home), |path| options.of_case(path, &home))?,
-            &home,
-            &demands,
-            progress(),
-        )?;
+        let report = verify_with(options.named_or_ledger(self.path, &home)?, &home, &demands, progress())?;
         print(|out| if self.json { json_line(out, &report) } else { Ok(write_report(out, &report)?) })?;
         Ok(ExitCode::from(match report.status {
             Status::Intact => 0,
@@ -67,6 +75,20 @@ pub fn write_report(out: &mut dyn Write, report: &Report) -> std::io::Result<()>
     writeln!(out)?;
     let case = report.case.as_ref().map(|case| format!(" (case {})", case.case_id)).unwrap_or_default();
     writeln!(out, "{FAINT}ledger{FAINT:#}  {}", harmless(&format!("{}{case}", report.path.display())))?;
+    for part in &report.ledgers {
+        let (name, style) =
+            (part.path.file_name().unwrap_or_default().to_string_lossy(), if part.ok { GOOD } else { BAD });
+        writeln!(
+            out,
+            "        {style}{:9}{style:#}  {}: {}",
+            part.status,
+            harmless(&name),
+            count(part.entries, "entry", "entries")
+        )?;
+    }
+    if report.format == "callseal-bundle" && report.ok {
+        writeln!(out, "{FAINT}bundle{FAINT:#}  every file matches the signed manifest")?;
+    }
     if let Some(head) = report.head {
         writeln!(out, "{FAINT}head{FAINT:#}    entry {}, hash {}", head.seq, head.hash)?;
     }
@@ -133,7 +155,7 @@ pub fn write_verdict(out: &mut dyn Write, report: &Report) -> std::io::Result<()
         Status::Unmet => {
             writeln!(out, "{BAD}NOT MET{BAD:#}: no damage was found, but this does not show what you asked for.")?
         }
-        Status::Intact if report.head.is_none() => writeln!(out, "{GOOD}The proof holds.{GOOD:#}")?,
+        Status::Intact if report.format == "callseal-proof" => writeln!(out, "{GOOD}The proof holds.{GOOD:#}")?,
         Status::Intact => {
             let calls = count(report.calls, "call", "calls");
             writeln!(out, "{GOOD}No damage found{GOOD:#} in {entries} ({calls}, {} denied).", report.denied_calls)?;
@@ -150,7 +172,7 @@ pub fn write_verdict(out: &mut dyn Write, report: &Report) -> std::io::Result<()
             )?;
         }
         Status::Damaged => writeln!(out, "{BAD}DAMAGED{BAD:#}: this is not as it was written.")?,
-        Status::Unchecked if report.format != "callseal" => {
+        Status::Unchecked if report.format == "callseal-proof" => {
             writeln!(out, "{DOUBTFUL}COULD NOT CHECK{DOUBTFUL:#} the proof.")?
         }
         Status::Unchecked if report.entries == 0 => writeln!(out, "{DOUBTFUL}NOTHING TO CHECK{DOUBTFUL:#}")?,

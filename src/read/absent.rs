@@ -1,0 +1,53 @@
+//! Why an entry may lack its body: an authentic erasure names it, or the ledger is a copy made without bodies.
+
+use std::path::Path;
+
+use super::Reader;
+use crate::entry::{Line, Ranges};
+use crate::words::words;
+
+words! {
+    /// Why an entry has no body.
+    Absence {
+        /// An `erasure` entry names it.
+        Erased = "erased",
+        /// It was left out of this bundle or mirror.
+        Withheld = "withheld",
+    }
+}
+
+/// Makes a folder a copy of a ledger, which the known head says nothing about.
+#[derive(Debug, Clone, Copy, Default, serde::Deserialize)]
+pub(crate) struct Declaration {
+    pub bodies_withheld: bool,
+}
+
+impl Declaration {
+    pub const OF_BUNDLE: &str = "manifest.json";
+
+    pub fn in_folder(dir: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(dir.join(Self::OF_BUNDLE)).ok()?).ok()
+    }
+}
+
+impl Reader {
+    pub(super) fn absence(&self, seq: u64) -> Option<Absence> {
+        let is_withheld = self.snapshot.declared.is_some_and(|copy| copy.bodies_withheld);
+        self.erased().contains(seq).then_some(Absence::Erased).or(is_withheld.then_some(Absence::Withheld))
+    }
+
+    /// The entries that erasures name, leaving out any whose MAC is wrong.
+    pub(crate) fn erased(&self) -> &Ranges {
+        self.erased.get_or_init(|| {
+            let is_forged =
+                |line: &Line| self.key_of(line).is_some_and(|key| key.is_ok_and(|key| !line.is_sealed_by(&key.mac)));
+            let newest = self.snapshot.latest().unwrap_or_default().erasure;
+            let erasures = self
+                .snapshot
+                .standing(newest, |prefix| prefix.last_erasure)
+                .flatten()
+                .filter(|(_, line)| !is_forged(line));
+            erasures.flat_map(|(_, line)| line.prefix.erased_runs().collect::<Vec<_>>()).collect::<Vec<_>>().into()
+        })
+    }
+}

@@ -1,0 +1,52 @@
+// A report has its data inside. Without any, this is the live page.
+
+const embedded = (name) => [...document.querySelectorAll(`[data-is="${name}"]`)];
+
+function startReport(overview) {
+  const leftOut = JSON.parse(embedded("left-out")[0].textContent);
+  const footnote = leftOut ? `The oldest ${counted(leftOut, "row is", "rows are")} not in this file; narrow it with filters, or use \`callseal view\`.` : "";
+  const list = new CallList(embeddedCalls(embedded("calls")), footnote);
+  drawOverview(overview, (seq) => list.showEntry(seq));
+  list.show();
+  window.onbeforeprint = () => list.showAllForPrint();
+  window.onafterprint = () => list.show();
+}
+
+async function ask(route, query = {}, options = {}) {
+  const response = await fetch(`${route}?${new URLSearchParams(query)}`, options).catch(() => {
+    throw new Error("`callseal view` has stopped, so this page no longer follows the ledger.");
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+function startLive() {
+  window.onunhandledrejection = ({ reason }) => (fill($("problem"), withCode(sentence(reason.message))).hidden = false);
+  const list = new CallList((query) => ask("calls", query).then(unpack), "");
+  let stamp, isQuick = false;
+
+  async function check() {
+    const started = performance.now();
+    $("refresh").hidden = $("problem").hidden = true;
+    drawOverview(await ask("overview"), (seq) => list.showEntry(seq));
+    isQuick = performance.now() - started < 1000;
+  }
+
+  // A large ledger takes a while to check, so there it is for the reader to ask.
+  async function follow() {
+    const now = await ask("stamp"), isFirst = stamp === undefined;
+    if (now !== stamp) {
+      stamp = now;
+      $("refresh").hidden = false;
+      await Promise.all([list.show(), (isFirst || isQuick) && check()]);
+    }
+    setTimeout(follow, 1000);
+  }
+
+  $("refresh").onclick = check;
+  follow();
+}
+
+const [overview] = embedded("overview");
+if (overview) startReport(JSON.parse(overview.textContent));
+else startLive();
