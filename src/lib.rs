@@ -25,6 +25,12 @@ pub mod entry;
 pub mod erase;
 mod error;
 pub mod export;
+#[cfg(feature = "foreign")]
+#[cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "only the page and exports rehash and sign")
+)]
+mod foreign;
 mod home;
 #[cfg(feature = "cli")]
 pub mod hook;

@@ -146,6 +146,10 @@ class Recorder(Ledger):
         """The ledger's id, and its case's id, examiner and mode."""
         return dict(json.loads(self._opened().case()))
 
+    def end_session(self, session: str) -> None:
+        """Records that a session has ended, which lets an export close it."""
+        self._opened().end_session(session)
+
     def note(self, text: str, *, item: str | None = None) -> int:
         """Adds an examiner's note, and returns its `seq`."""
         return self._opened().note(text, None, item)

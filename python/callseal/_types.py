@@ -105,7 +105,7 @@ class Report(TypedDict):
     """The main members of what `callseal verify --json` prints."""
 
     ok: bool
-    status: Literal["intact", "damaged", "unmet", "unchecked"]
+    status: Literal["intact", "damaged", "nonconforming", "unmet", "unchecked"]
     format: str
     entries: int
     calls: int

@@ -79,7 +79,7 @@ impl Home {
         files: bool,
     ) -> PyResult<String> {
         let require = require.iter().map(|claim| claim.parse().map_err(error)).collect::<PyResult<_>>()?;
-        let options = Options { vkey: parsed("vkey", vkey)?, require, max_unanchored, files };
+        let options = Options { vkey: parsed("vkey", vkey)?, require, max_unanchored, files, ..Options::default() };
         py.detach(|| json(verify_with(path, &self.0, &options, |_, _| {})))
     }
 

@@ -113,6 +113,10 @@ impl Recorder {
         py.detach(|| json(self.get()?.add_evidence(evidence, |_, _| {})))
     }
 
+    fn end_session(&self, py: Python<'_>, session: &str) -> PyResult<()> {
+        py.detach(|| self.get()?.end_session(session).map(drop).map_err(error))
+    }
+
     fn check_evidence(&self, py: Python<'_>) -> PyResult<String> {
         py.detach(|| json(self.get()?.check_evidence(|_, _| {})))
     }

@@ -106,7 +106,7 @@ pub(crate) fn is_consistent((old, old_root): (u64, Hash), (size, root): (u64, Ha
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+pub(crate) mod tests {
     use base64::Engine;
     use serde_json::Value;
 

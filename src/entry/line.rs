@@ -190,6 +190,26 @@ impl Line {
         self.body.as_ref().map_or([bytes, b""], |body| [&bytes[..body.start - BODY_START.len()], SEALED_END])
     }
 
+    /// The line with its body's hash and its link made good, and its MAC too given `key`; and its new entry hash.
+    #[cfg(feature = "cli")]
+    pub fn resealed(&self, bytes: &[u8], previous: &Hash, key: Option<&MacKey>) -> (Vec<u8>, Hash) {
+        let boundary = MAC_BOUNDARY.find(bytes).unwrap_or_default();
+        let body_hash = self.body.clone().map_or(self.prefix.body_hash, |body| Hash::blake3(&bytes[body]));
+        let mut prefix = String::from_utf8_lossy(&bytes[..boundary]).into_owned();
+        for (name, old, new) in [
+            ("body_hash", self.prefix.body_hash, body_hash),
+            ("prev_entry_hash", self.prefix.prev_entry_hash, *previous),
+        ] {
+            prefix = prefix.replace(&format!("\"{name}\":\"{old}"), &format!("\"{name}\":\"{new}"));
+        }
+        let (hasher, digest) = hash_prefix(prefix.as_bytes());
+        let mac = key.map_or(self.mac, |key| key.sign(MAC_TAG, &digest.0)).digits();
+        (
+            [prefix.as_bytes(), MAC_START, mac.as_bytes(), &bytes[boundary + MAC_START.len() + 64..]].concat(),
+            entry_hash(hasher, mac.as_bytes()),
+        )
+    }
+
     pub fn has_body(&self) -> bool {
         self.body.is_some()
     }

@@ -150,6 +150,9 @@ pub struct Prefix {
     /// On `recovery`, how many bytes were set aside.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub torn_bytes: Option<u64>,
+    /// On a `note`, whether it says that its session has ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ends_session: bool,
     /// On `erasure`, the entries that lose their bodies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub erased: Option<Box<Ranges>>,

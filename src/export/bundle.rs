@@ -11,7 +11,7 @@ use crate::error::During;
 use crate::key::VerifierKey;
 use crate::ledger::{ANCHORS, Position};
 use crate::read::{Filter, Reader};
-use crate::verify::{Severity, verify};
+
 use crate::view::{Subject, write_report};
 use crate::{BoxError, Home, disk};
 
@@ -87,13 +87,7 @@ fn copy_ledger(
     withhold_bodies: bool,
 ) -> Result<(uuid::Uuid, u64, Vec<crate::read::KeyRecord>), BoxError> {
     // Held throughout, so that no erasure lands between the checkpoint and the copy.
-    let _before = Reader::open(dir, home)?;
-    let report = verify(dir, &home.clone().with_anchors(Places::default()))?;
-    if let Some(finding) =
-        report.findings.iter().find(|finding| finding.severity > Severity::Notice && !finding.kind.is_about_files())
-    {
-        return Err(format!("a bundle vouches for its entries, and this ledger does not verify: {}. Hand over a copy of its folder, with `callseal report`", finding.message).into());
-    }
+    let _before = super::verified(dir, home)?;
     let (checkpoint, reader) = (checkpoint(dir, home)?, Reader::open(dir, home)?);
     to_file(&bundle.join("ledger.jsonl"), dir, |out| {
         let mut lines = reader.snapshot.lines(Position::default());

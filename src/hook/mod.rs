@@ -50,6 +50,7 @@ pub fn record(
                 let open = recorder.resume(seq, None)?.map(|open| open.having_taken(None));
                 ended.extend(open.map(|open| open.finish(Ending::unknown().error_type("not_reported"))).transpose()?);
             }
+            event.session().map(|session| recorder.end_session(&session)).transpose()?;
             Ok((Reply::Neutral, ended))
         }
         Moment::Other => Ok((Reply::Neutral, Vec::new())),

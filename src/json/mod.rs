@@ -1,5 +1,7 @@
 //! JSON kept as text, so that numbers, repeated members and odd escapes survive recording.
 
+#[cfg(feature = "foreign")]
+mod canonical;
 mod escape;
 #[cfg(feature = "mcp")]
 mod members;
@@ -14,6 +16,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+#[cfg(feature = "foreign")]
+pub(crate) use canonical::{Form, Unfit};
 pub(crate) use escape::{RawOffsets, push_json, unescape};
 #[cfg(feature = "mcp")]
 pub(crate) use members::Members;

@@ -49,6 +49,11 @@ impl LedgerKey {
         Hex(self.signing_key().sign(message).to_bytes())
     }
 
+    #[cfg(feature = "cli")]
+    pub fn export_seed(&self) -> Zeroizing<[u8; 32]> {
+        subkey(&self.secret, "export key")
+    }
+
     /// Derived on demand: most processes never sign.
     fn signing_key(&self) -> SigningKey {
         SigningKey::from_bytes(&subkey(&self.secret, "checkpoint key"))

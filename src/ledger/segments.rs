@@ -72,7 +72,8 @@ impl Segment {
 /// Closed segments no longer grow, so they are opened only when they are read.
 pub(crate) struct Snapshot {
     pub dir: PathBuf,
-    closed: Vec<u32>,
+    closed: Vec<PathBuf>,
+    last_number: u32,
     active: Option<Segment>,
     /// What a bundle or a mirror says of itself.
     pub declared: Option<Declaration>,
@@ -133,8 +134,8 @@ impl Snapshot {
         Ok((snapshot, lock))
     }
 
-    fn of(dir: PathBuf, closed: Vec<u32>, active: Option<Segment>) -> Self {
-        Self { dir, closed, active, declared: None, progress: None, reading: None }
+    fn of(dir: PathBuf, closed: Vec<PathBuf>, active: Option<Segment>) -> Self {
+        Self { dir, closed, last_number: 0, active, declared: None, progress: None, reading: None }
     }
 
     pub(super) fn under_lock(dir: &Path) -> Result<Self, Error> {
@@ -145,7 +146,32 @@ impl Snapshot {
         closed.sort_unstable();
         let path = dir.join(ACTIVE);
         let active = if_present(Segment::open(path.clone())).during("open", &path)?;
-        Ok(Self::of(dir.to_owned(), closed, active))
+        let paths = closed.iter().map(|&number| dir.join(closed_name(number))).collect();
+        Ok(Self { last_number: closed.last().copied().unwrap_or(0), ..Self::of(dir.to_owned(), paths, active) })
+    }
+
+    /// The lines of any `files`, which make up the log at `path`.
+    #[cfg(feature = "foreign")]
+    pub fn of_files(path: &Path, files: Vec<PathBuf>) -> Self {
+        Self::of(path.to_owned(), files, None)
+    }
+
+    #[cfg(feature = "foreign")]
+    pub fn reporting_to(&self, home: &Home) -> Self {
+        Self { progress: home.progress.clone(), ..Self::of(self.dir.clone(), self.closed.clone(), self.active.clone()) }
+    }
+
+    /// The same ledger with `bytes` for its lines, in a file that has no name.
+    #[cfg(feature = "cli")]
+    pub fn with_content(&self, bytes: &[u8]) -> Result<Self, Error> {
+        #[cfg(target_os = "linux")]
+        let file = nix::sys::memfd::memfd_create("copy", nix::sys::memfd::MFdFlags::MFD_CLOEXEC).map(File::from);
+        #[cfg(not(target_os = "linux"))]
+        let file = tempfile::tempfile();
+        let mut file = file.during("copy", &self.dir)?;
+        std::io::Write::write_all(&mut file, bytes).during("copy", &self.dir)?;
+        let copy = Segment { path: self.dir.join(ACTIVE), file: Arc::new(file), length: bytes.len() as u64 };
+        Ok(Self { declared: self.declared, ..Self::of(self.dir.clone(), Vec::new(), Some(copy)) })
     }
 
     pub fn segments(&self) -> usize {
@@ -163,12 +189,12 @@ impl Snapshot {
 
     /// The number that the active segment takes when it is closed.
     pub(super) fn next_number(&self) -> u32 {
-        self.closed.last().map_or(1, |last| last.saturating_add(1))
+        self.last_number.saturating_add(1)
     }
 
     pub fn path(&self, segment: usize) -> PathBuf {
         match (self.closed.get(segment), &self.active) {
-            (Some(&number), _) => self.dir.join(closed_name(number)),
+            (Some(closed), _) => closed.clone(),
             (None, Some(active)) => active.path.clone(),
             (None, None) => self.dir.join(ACTIVE),
         }

@@ -17,6 +17,7 @@ pub(super) struct Conversation {
 pub(super) struct State {
     pub session: String,
     pub client: Option<String>,
+    pub has_called: bool,
     /// Every request is here, so that the reply to another can never pass for a call's.
     pub waiting: HashMap<Id, Waiting>,
     /// The tool may have run all the same, and its reply may yet come.

@@ -137,6 +137,7 @@ impl Conversation {
         let mut state = lock(&self.state);
         state.client = client.or(state.client.take());
         let id = id.filter(|_| method.is_some());
+        state.has_called |= method.as_deref() == Some(CALL);
         let is_taken = id.as_ref().is_some_and(|id| state.waiting.contains_key(id));
         let is_full = id.is_some() && state.waiting.len() >= MAX_IN_FLIGHT;
         let problem = objection(method.as_deref(), &params)

@@ -67,8 +67,13 @@ impl Proxy {
                 .error_type("server_exited"),
         };
         pollster::block_on(relay.conversation.end(None, &ending));
-        relay.conversation.proxy.abandon_tasks();
-        relay.conversation.proxy.recorder.drain();
+        let proxy = &relay.conversation.proxy;
+        proxy.abandon_tasks();
+        // A session that the user names may go on elsewhere.
+        if proxy.session.is_none() && lock(&relay.conversation.state).has_called {
+            let _ = proxy.recorder.end_session(&proxy.own_session);
+        }
+        proxy.recorder.drain();
         Ok(status)
     }
 }

@@ -74,7 +74,7 @@ impl Row {
             ("shadow", call.shadow.then(|| "the ruling was recorded, and not enforced".to_owned())),
             ("command", call.unread.map(|unread| format!("{unread}: the rules could not see all that it does"))),
             ("policy digest", text(&call.policy_digest)),
-            ("case", Some(call.case_id.to_string())),
+            ("case", Some(call.case_id.to_string()).filter(|id| !id.is_empty())),
             ("ledger id", text(&call.ledger_id)),
             ("mode", text(&call.mode)),
             ("replaces", call.predecessor.as_ref().map(|old| old.found.clone())),

@@ -88,13 +88,6 @@ impl Reader {
         Ok(self.snapshot.last_line()?.map_or(0, |line| line.prefix.seq))
     }
 
-    /// Differs after any change to the segments.
-    #[cfg(feature = "cli")]
-    pub(crate) fn stamp(&self) -> crate::entry::Hash {
-        let states: Vec<_> = self.snapshot.metadata().map(|file| (file.len(), file.modified().ok())).collect();
-        crate::entry::Hash::blake3(format!("{states:?}").as_bytes())
-    }
-
     /// What the first entry says of the case.
     pub fn case(&self) -> Result<&Case, Error> {
         self.case.as_ref().ok_or_else(|| self.snapshot.damaged())
@@ -270,7 +263,7 @@ impl Reader {
         Entry { body: body.ok().map(Json::from), body_absent, prefix: line.prefix, hash: line.hash, integrity }
     }
 
-    fn key_of(&self, line: &Line) -> Option<Result<Arc<LedgerKey>, KeyError>> {
+    pub(crate) fn key_of(&self, line: &Line) -> Option<Result<Arc<LedgerKey>, KeyError>> {
         self.ledger_id.map(|ledger_id| self.keys.find(ledger_id, line.prefix.key_id))
     }
 }

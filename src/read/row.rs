@@ -44,9 +44,9 @@ impl Entry {
         matches!(self.integrity, Integrity::Damaged(_))
     }
 
-    /// The first entry and policies' texts are bookkeeping.
+    /// The first entry, policies' texts and the ends of sessions are bookkeeping.
     pub(super) fn is_listed(&self) -> bool {
-        !matches!(self.prefix.event_type, EventType::CaseInit | EventType::Policy)
+        !matches!(self.prefix.event_type, EventType::CaseInit | EventType::Policy) && !self.prefix.ends_session
     }
 
     pub(super) fn awaits_result(&self) -> bool {
@@ -59,7 +59,7 @@ impl Entry {
     }
 
     /// Stands for a line that cannot be read, or for a break between two lines.
-    pub(super) fn damage(how: String) -> Self {
+    pub(crate) fn damage(how: String) -> Self {
         Self {
             prefix: Prefix::default(),
             hash: Hash::default(),

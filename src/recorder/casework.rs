@@ -104,6 +104,14 @@ impl Recorder {
         self.commit(draft)
     }
 
+    /// Records that `session` has ended, which lets an export close it. A later call opens it again.
+    pub fn end_session(&self, session: &str) -> Result<Tip, Error> {
+        let mut draft = self.core.draft_plain(EventType::Note, &serde_json::json!({"text": "the session ended"}), &[]);
+        draft.prefix.session_id = Redaction::new(&self.core.redactor, &self.core.queue.context().key).name(session);
+        draft.prefix.ends_session = true;
+        self.commit(draft)
+    }
+
     /// Hashes the evidence again and ends the case, so that no new call starts. Returns the items and the entry.
     ///
     /// Follow it with [`anchor`](crate::anchor::anchor), which signs and publishes the closing checkpoint.

@@ -43,7 +43,7 @@ pub(super) struct Support {
 pub(super) struct Fetched {
     origin: String,
     by_place: Vec<(String, Vec<Held>)>,
-    local: Option<Checkpoint>,
+    pub local: Option<Checkpoint>,
     problems: Vec<(Kind, String)>,
     witnesses_needed: usize,
     from_settings: bool,

@@ -61,7 +61,7 @@ impl Claims {
         std::array::from_fn(|index| (Self::NAMES[index], claims[index]))
     }
 
-    pub(super) fn none() -> Self {
+    pub(crate) fn none() -> Self {
         Self::unprovable("there is no entry to judge")
     }
 
@@ -118,7 +118,7 @@ pub(super) struct Evidence<'a> {
     pub anchors: &'a Judged,
 }
 
-fn claim(verdict: Verdict, through: u64, rests_on: impl Into<String>, raise_by: &str) -> Claim {
+pub(crate) fn claim(verdict: Verdict, through: u64, rests_on: impl Into<String>, raise_by: &str) -> Claim {
     let raise_by = (!raise_by.is_empty()).then(|| raise_by.to_owned());
     Claim { verdict, range: (through > 0).then_some([1, through]), rests_on: rests_on.into(), raise_by }
 }
@@ -281,7 +281,7 @@ impl Evidence<'_> {
     }
 }
 
-fn refuted(finding: &Finding, through: u64) -> Claim {
+pub(crate) fn refuted(finding: &Finding, through: u64) -> Claim {
     let at = finding.line.map(|line| format!(" at line {line}")).unwrap_or_default();
     claim(Verdict::Refuted, through, format!("{}{at}", finding.kind), RESTORE)
 }

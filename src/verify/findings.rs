@@ -23,6 +23,16 @@ words! {
         Truncated = "truncated",
         /// The entries are authentic, but are not the ones that were written here.
         Rewritten = "rewritten",
+        /// A foreign record's signature does not hold under the reader's keys.
+        BadSignature = "bad_signature",
+        /// A foreign record breaks a rule of its format.
+        Nonconforming = "nonconforming",
+        /// Its format advises against something in a foreign record.
+        Warning = "warning",
+        /// Nothing but a chain protects some of a foreign log.
+        Unsigned = "unsigned",
+        /// Not even a chain protects some of it.
+        Unchained = "unchained",
         /// Registered evidence changed, or could not be read.
         EvidenceChanged = "evidence_changed",
         /// A file that a call made is no longer as it was.
@@ -87,6 +97,8 @@ words! {
         Notice = "notice",
         /// Something could not be checked.
         Unchecked = "unchecked",
+        /// A foreign log breaks a rule of its format, which is no sign of tampering.
+        Nonconforming = "nonconforming",
         /// The ledger is not as it was written.
         Damage = "damage",
     }
@@ -98,16 +110,17 @@ impl Kind {
         matches!(self, Self::EvidenceChanged | Self::FileChanged)
     }
 
-    fn severity(self) -> Severity {
+    pub(crate) fn severity(self) -> Severity {
         use Kind::*;
         match self {
-            Edited | Inserted | Deleted | Reordered | Truncated | Rewritten | EvidenceChanged | FileChanged => {
-                Severity::Damage
-            }
+            Edited | Inserted | Deleted | Reordered | Truncated | Rewritten | BadSignature | EvidenceChanged
+            | FileChanged => Severity::Damage,
+            Nonconforming => Severity::Nonconforming,
             Empty | MissingKey | WrongKey | Unsupported | WrongVkey | AnchorMissing | BadAnchor | FileUnchecked
             | ErasureUnchecked => Severity::Unchecked,
             Torn | Recovered | Replaced | HeadMissing | Unfinished | Partial | NoCalls | WitnessDown | NotAnchored
-            | Late | Erased | ErasurePending | Withheld | Unmet | EvidenceDisturbed | AfterClose => Severity::Notice,
+            | Late | Erased | ErasurePending | Withheld | Warning | Unsigned | Unchained | Unmet
+            | EvidenceDisturbed | AfterClose => Severity::Notice,
         }
     }
 }
@@ -141,7 +154,7 @@ impl Finding {
 
 /// A line's place.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Spot {
+pub(crate) struct Spot {
     pub line: u64,
     pub segment: usize,
     pub segment_line: u64,
@@ -154,7 +167,7 @@ impl Spot {
     }
 }
 
-pub(super) struct Findings<'a> {
+pub(crate) struct Findings<'a> {
     snapshot: &'a Snapshot,
     pub listed: Vec<Finding>,
     counts: BTreeMap<Kind, u64>,

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::findings::{Finding, Kind};
 use super::{Claims, Options, Report, Status};
+use crate::Home;
+use crate::key::VerifierKey;
 use crate::read::Reader;
-use crate::{Error, Home};
 
 pub(super) fn verify(
     folder: &Path,
@@ -13,20 +14,31 @@ pub(super) fn verify(
     home: &Home,
     options: &Options,
     progress: &dyn Fn(u64, u64),
-) -> Result<Report, Error> {
-    let (mut whole, mut key_was_used) = (Report::blank("callseal-folder", folder), false);
-    for ledger in ledgers {
-        let name = Reader::open(ledger, home).and_then(|reader| Ok(format!("callseal/{}", reader.case()?.ledger_id)));
-        let vkey = options.vkey.clone().filter(|vkey| name.is_ok_and(|name| name == vkey.name));
-        key_was_used |= vkey.is_some();
-        let report =
-            super::verify_one(ledger, home, &Options { vkey, ..options.clone() }, progress).unwrap_or_else(|error| {
-                Report {
-                    findings: vec![Finding::new(Kind::FileUnchecked, error.to_string())],
-                    ..Report::blank("callseal", ledger)
-                }
-            });
-        let name = ledger.file_name().unwrap_or_default().to_string_lossy();
+) -> Report {
+    let is_of = |ledger: &Path, vkey: &VerifierKey| {
+        Reader::open(ledger, home)
+            .and_then(|reader| Ok(format!("callseal/{}", reader.case()?.ledger_id)))
+            .is_ok_and(|name| name == vkey.name)
+    };
+    let reports = ledgers.iter().map(|ledger| {
+        let vkey = options.vkey.clone().filter(|vkey| is_of(ledger, vkey));
+        super::verify_one(ledger, home, &Options { vkey, ..options.clone() }, progress).unwrap_or_else(|error| Report {
+            findings: vec![Finding::new(Kind::FileUnchecked, error.to_string())],
+            ..Report::blank("callseal", ledger)
+        })
+    });
+    combine(
+        folder,
+        reports.collect(),
+        options.vkey.as_ref().filter(|vkey| !ledgers.iter().any(|ledger| is_of(ledger, vkey))),
+    )
+}
+
+/// `stray_key` is a key of the reader's that none of them has.
+pub(super) fn combine(folder: &Path, reports: Vec<Report>, stray_key: Option<&VerifierKey>) -> Report {
+    let mut whole = Report::blank("callseal-folder", folder);
+    for report in reports {
+        let name = report.path.file_name().unwrap_or_default().to_string_lossy();
         whole.findings.extend(
             report
                 .findings
@@ -42,7 +54,7 @@ pub(super) fn verify(
         whole.withheld_bodies += report.withheld_bodies;
         whole.ledgers.push(report);
     }
-    let stray_key = options.vkey.as_ref().filter(|_| !key_was_used);
+
     whole
         .findings
         .extend(stray_key.map(|vkey| {
@@ -53,8 +65,10 @@ pub(super) fn verify(
         whole.ledgers.iter().any(|ledger| ledger.status == *status)
             || (*status == Status::Unchecked && stray_key.is_some())
     };
-    whole.status =
-        [Status::Damaged, Status::Unchecked, Status::Unmet].into_iter().find(is_found).unwrap_or(Status::Intact);
+    whole.status = [Status::Damaged, Status::Nonconforming, Status::Unchecked, Status::Unmet]
+        .into_iter()
+        .find(is_found)
+        .unwrap_or(Status::Intact);
     (whole.ok, whole.claims) = (whole.status == Status::Intact, Claims::weakest(&whole.ledgers));
-    Ok(whole)
+    whole
 }

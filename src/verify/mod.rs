@@ -29,17 +29,22 @@ pub use anchors::PlaceReport;
 pub use claims::{Claim, Claims, Verdict};
 pub use findings::{Finding, Kind, Severity};
 pub use options::{Options, Requirement};
-pub use report::{Report, Status, Tree};
+pub use report::{AatResult, Report, Status, Tree};
+#[cfg(feature = "foreign")]
+pub(crate) use {
+    claims::{claim, refuted},
+    findings::{Findings, Spot},
+};
 
 use self::anchors::{Fetched, Growth};
 use self::walk::{Examined, Walk};
-use crate::ledger::{Case, Position, Snapshot, scan};
+use crate::ledger::{Case, HeadStatus, Position, Snapshot, scan};
 use crate::{Error, Home};
 
 /// Checks every entry of the ledger at `path` against its MAC, its body, the chain, the known head, and
 /// the anchors in the home's places.
 ///
-/// `path` is a ledger's folder, a folder of those, a bundle, a file of entries, or a proof. Damage is a finding in the report, not an error.
+/// `path` is a ledger's folder, a folder of those, a bundle, a foreign log, a file of entries, or a proof. Damage is a finding in the report, not an error.
 pub fn verify(path: impl AsRef<Path>, home: &Home) -> Result<Report, Error> {
     verify_with(path, home, &Options::default(), |_, _| {})
 }
@@ -51,9 +56,21 @@ pub fn verify_with(
     options: &Options,
     progress: impl Fn(u64, u64),
 ) -> Result<Report, Error> {
-    match &crate::read::ledgers_in(path.as_ref(), home)[..] {
-        [] => verify_one(path.as_ref(), home, options, &progress),
-        ledgers => folder::verify(path.as_ref(), ledgers, home, options, &progress),
+    let (path, ledgers) = (path.as_ref(), crate::read::ledgers_in(path.as_ref(), home));
+    #[cfg(feature = "foreign")]
+    if ledgers.is_empty() && options.vkey.is_none() {
+        let logs = crate::foreign::logs_in(path, home)?;
+        let mut reports = logs.iter().map(|log| log.verify(home, options, None)).collect::<Result<Vec<_>, _>>()?;
+        match reports.len() {
+            0 => {}
+            1 => return Ok(reports.remove(0)),
+            _ => return Ok(folder::combine(path, reports, None)),
+        }
+    }
+    options.refuse_unused_keys("callseal")?;
+    match &ledgers[..] {
+        [] => verify_one(path, home, options, &progress),
+        ledgers => Ok(folder::verify(path, ledgers, home, options, &progress)),
     }
 }
 
@@ -73,11 +90,7 @@ fn verify_one(path: &Path, home: &Home, options: &Options, progress: &dyn Fn(u64
         None => {
             let fetched = fetch(path, home, options)?;
             let (snapshot, head) = Snapshot::with_head(path, home)?;
-            let mut walk = Walk::new(&snapshot, &home.keys, &head, Growth::new(&fetched));
-            scan(&snapshot, Position::default(), Examined::line, |position, bytes, examined| {
-                walk.step(position, bytes, examined)
-            })?;
-            walk.report(fetched, vkey)
+            walk(&snapshot, &head, fetched, home, options)?
         }
     };
     // The digests in a ledger that is damaged or unchecked are no measure of anything.
@@ -88,6 +101,37 @@ fn verify_one(path: &Path, home: &Home, options: &Options, progress: &dyn Fn(u64
     }
     options.hold(&mut report);
     Ok(report)
+}
+
+fn walk(
+    snapshot: &Snapshot,
+    head: &HeadStatus,
+    fetched: Fetched,
+    home: &Home,
+    options: &Options,
+) -> Result<Report, Error> {
+    let mut walk = Walk::new(snapshot, &home.keys, head, Growth::new(&fetched));
+    scan(snapshot, Position::default(), Examined::line, |position, bytes, examined| {
+        walk.step(position, bytes, examined)
+    })?;
+    Ok(walk.report(fetched, options.vkey.as_ref()))
+}
+
+/// Verifies `copy` in the place of the ledger at `path`. With `forged_end`, what the host keeps of the ledger was forged to match.
+#[cfg(feature = "cli")]
+pub(crate) fn verify_copy(
+    path: &Path,
+    copy: &Snapshot,
+    forged_end: Option<crate::Tip>,
+    home: &Home,
+    options: &Options,
+) -> Result<Report, Error> {
+    let home = &home.for_reading();
+    let (mut fetched, (_, mut head)) = (fetch(path, home, options)?, Snapshot::with_head(path, home)?);
+    if let (Some(end), HeadStatus::Known(stored)) = (forged_end, &mut head) {
+        (stored.head.seq, stored.head.entry_hash, fetched.local) = (end.seq, end.hash, None);
+    }
+    walk(copy, &head, fetched, home, options)
 }
 
 /// Even a ledger that is gone has anchors, if the head or the reader's key tells its id.

@@ -19,6 +19,12 @@ pub struct Options {
     pub max_unanchored: Option<Duration>,
     /// Whether to hash the evidence and each call's files again.
     pub files: bool,
+    /// For an Agent Audit Trail: the signers' public keys, as JWK or PEM.
+    pub keys_file: Option<std::path::PathBuf>,
+    /// For an Agent Audit Trail: the revision of the draft to hold it to. The default is 9.
+    pub aat_revision: Option<u8>,
+    /// For a Verdict ledger: its key, in hex.
+    pub hmac_key_file: Option<std::path::PathBuf>,
 }
 
 /// A claim and the least verdict that will do: `complete` for proved, or `complete=conditional`.
@@ -42,7 +48,19 @@ impl FromStr for Requirement {
 }
 
 impl Options {
-    pub(super) fn hold(&self, report: &mut Report) {
+    /// Otherwise a signed log that was swapped for an unsigned one of another format would pass.
+    pub(crate) fn refuse_unused_keys(&self, format: &str) -> Result<(), crate::Error> {
+        let given =
+            [("--keys", self.keys_file.is_some(), "aat"), ("--hmac-key-file", self.hmac_key_file.is_some(), "verdict")];
+        match given.into_iter().find(|(_, is_given, meant_for)| *is_given && !format.starts_with(meant_for)) {
+            Some((flag, _, meant_for)) => Err(crate::Error::Usage(format!(
+                "{flag} is for {meant_for} logs, and this is none (it reads as {format}); check the path"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn hold(&self, report: &mut Report) {
         let mut unmet = Vec::new();
         for (name, claim) in report.claims.named() {
             let asked = self.require.iter().find(|asked| asked.claim == name && claim.verdict > asked.least);

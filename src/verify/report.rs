@@ -22,6 +22,8 @@ words! {
         Intact = "intact",
         /// The ledger is not as it was written.
         Damaged = "damaged",
+        /// No damage was found in a foreign log, but it breaks rules of its format.
+        Nonconforming = "nonconforming",
         /// No damage was found, but a demand of the reader is not met.
         Unmet = "unmet",
         /// It could not be checked, or there was nothing to check.
@@ -37,7 +39,7 @@ pub struct Report {
     pub ok: bool,
     /// The verdict in one word.
     pub status: Status,
-    /// What was checked: `callseal`, `callseal-bundle`, `callseal-folder` or `callseal-proof`.
+    /// What was checked: `callseal`, `callseal-bundle`, `callseal-folder`, `callseal-proof`, or a foreign format.
     pub format: &'static str,
     /// Where it lies.
     pub path: PathBuf,
@@ -76,6 +78,9 @@ pub struct Report {
     pub erased_bodies: u64,
     /// How many bodies were left out of this copy.
     pub withheld_bodies: u64,
+    /// For an Agent Audit Trail, the answers that the draft asks of a checker.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aat: Option<AatResult>,
     /// In a folder of ledgers, the report on each.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ledgers: Vec<Report>,
@@ -83,6 +88,22 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// What all this proves.
     pub claims: Claims,
+}
+
+/// An Agent Audit Trail by the draft's own measures, which claim less than their words suggest.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct AatResult {
+    /// The revision whose rules were applied.
+    pub revision: u8,
+    /// Where those rules come from.
+    pub rules: String,
+    /// `accept`, `reject`, or `unchecked` for want of keys.
+    pub verdict: &'static str,
+    /// `complete`, `inconclusive`, `gaps` or `n/a`.
+    pub completeness: &'static str,
+    /// `pass`, `fail` or `absent`.
+    pub merkle: &'static str,
 }
 
 /// A Merkle tree, as a checkpoint names it.
@@ -177,7 +198,7 @@ impl Tally {
 
 impl Report {
     /// A report that has checked nothing.
-    pub(super) fn blank(format: &'static str, path: &Path) -> Self {
+    pub(crate) fn blank(format: &'static str, path: &Path) -> Self {
         Self {
             ok: false,
             status: Status::Unchecked,
@@ -200,6 +221,7 @@ impl Report {
             partial_bodies: 0,
             erased_bodies: 0,
             withheld_bodies: 0,
+            aat: None,
             ledgers: Vec::new(),
             findings: Vec::new(),
             claims: Claims::none(),

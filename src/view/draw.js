@@ -9,7 +9,7 @@ const QUESTIONS = {
   authorship: "Who wrote it?",
   time: "Did it happen when it says?",
 };
-const HEADLINES = { intact: "No damage found", damaged: "Damaged", unchecked: "Could not check", unmet: "Demands not met" };
+const HEADLINES = { intact: "No damage found", damaged: "Damaged", unchecked: "Could not check", unmet: "Demands not met", nonconforming: "Not conforming" };
 // Characters that would reorder the text around them, or not show.
 const ACTIVE = /[\u0000-\u0008\u000b-\u001f\u007f-\u009f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
 
@@ -51,7 +51,8 @@ function drawVerdict(report, showEntry) {
   fill($("headline"), HEADLINES[report.status]);
   const extras = [[report.denied_calls, "denied"], [report.unfinished_calls, "unfinished"]].filter(([calls]) => calls);
   const calls = [counted(report.calls, "call"), ...extras.map(([calls, word]) => `${number(calls)} ${word}`)].join(", ");
-  fill($("summary"), `${counted(report.entries, "sound entry", "sound entries")}: ${calls}.`);
+  fill($("summary"), `${counted(report.entries, "entry", "entries")}: ${calls}.`);
+  fill($("rules"), report.aat && `The draft's verdict: ${report.aat.verdict}; completeness: ${report.aat.completeness}. Rules: ${report.aat.rules}.`);
 
   const damage = report.findings.filter((finding) => finding.severity === "damage" && finding.line);
   const end = Math.max(report.head?.seq ?? 0, ...damage.map((finding) => finding.line));
@@ -124,7 +125,7 @@ function drawCase({ report, evidence, custody }) {
 }
 
 function drawOverview(overview, showEntry) {
-  const name = overview.report.case?.case_id ?? overview.report.format;
+  const name = overview.report.case?.case_id ?? `${overview.report.path} (${overview.report.format})`;
   fill($("title"), name);
   document.title = `${$("title").textContent} · callseal`;
   fill($("made"), `Checked ${moment(overview.made)} UTC`);

@@ -12,23 +12,18 @@ function startReport(overview) {
   window.onafterprint = () => list.show();
 }
 
-async function ask(route, query = {}, options = {}) {
-  const response = await fetch(`${route}?${new URLSearchParams(query)}`, options).catch(() => {
-    throw new Error("`callseal view` has stopped, so this page no longer follows the ledger.");
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-}
-
 function startLive() {
   window.onunhandledrejection = ({ reason }) => (fill($("problem"), withCode(sentence(reason.message))).hidden = false);
   const list = new CallList((query) => ask("calls", query).then(unpack), "");
+  const showEntry = (seq) => list.showEntry(seq), whatIf = new WhatIf(showEntry);
   let stamp, isQuick = false;
 
   async function check() {
     const started = performance.now();
     $("refresh").hidden = $("problem").hidden = true;
-    drawOverview(await ask("overview"), (seq) => list.showEntry(seq));
+    const overview = await ask("overview");
+    drawOverview(overview, showEntry);
+    whatIf.reset(overview.report);
     isQuick = performance.now() - started < 1000;
   }
 
@@ -38,12 +33,16 @@ function startLive() {
     if (now !== stamp) {
       stamp = now;
       $("refresh").hidden = false;
-      await Promise.all([list.show(), (isFirst || isQuick) && check()]);
+      await Promise.all([list.show(), (isFirst || (isQuick && whatIf.steps.length === 0)) && check()]);
     }
     setTimeout(follow, 1000);
   }
 
   $("refresh").onclick = check;
+  acceptFiles(async () => {
+    stamp = await ask("stamp");
+    await Promise.all([list.show([]), check()]);
+  });
   follow();
 }
 

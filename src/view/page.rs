@@ -8,13 +8,14 @@ use sha2::{Digest, Sha256};
 
 use super::calls::Calls;
 use super::overview::Overview;
-use super::{Subject, each_row};
+use super::{Source, Subject};
 use crate::BoxError;
-use crate::read::{Filter, Reader};
+use crate::read::Filter;
 use crate::verify::Status;
 
 const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = concat!(include_str!("draw.js"), include_str!("calls.js"), include_str!("main.js"));
+const SCRIPT: &str =
+    concat!(include_str!("draw.js"), include_str!("calls.js"), include_str!("live.js"), include_str!("main.js"));
 
 /// A browser opens a file of this many rows in a few seconds.
 const MOST_ROWS: u64 = 100_000;
@@ -37,12 +38,14 @@ pub(super) fn frame(is_live: bool) -> (String, String) {
 }
 
 impl Subject {
-    pub(super) fn overview(&self, reader: Option<&Reader>, filter: &Filter) -> Result<Overview, BoxError> {
+    pub(super) fn overview(&self, source: &Source, filter: &Filter) -> Result<Overview, BoxError> {
         let mut overview = Overview::new(self.verify()?, filter);
         // Where the page was made is nobody's business.
-        overview.report.path = Default::default();
-        overview.evidence = reader.and_then(|reader| reader.evidence().ok()).unwrap_or_default();
-        each_row(reader, filter, |row| {
+        overview.report.path = overview.report.path.file_name().unwrap_or_default().into();
+        if let Source::Ledger(reader) = source {
+            overview.evidence = reader.evidence().unwrap_or_default();
+        }
+        self.each_row(source, filter, |row| {
             overview.count(&row);
             Ok(())
         })?;
@@ -52,16 +55,16 @@ impl Subject {
 
 /// Writes the page as one file that loads nothing from outside. Returns the verdict that it shows.
 pub fn write_report(out: &mut (dyn Write + Send), subject: &Subject, filter: &Filter) -> Result<Status, BoxError> {
-    let reader = subject.reader()?;
-    let (overview, (start, end)) = (subject.overview(reader.as_ref(), filter)?, frame(false));
-    if reader.is_none() && overview.report.status != Status::Damaged {
+    let source = subject.open()?;
+    let (overview, (start, end)) = (subject.overview(&source, filter)?, frame(false));
+    if matches!(source, Source::Nothing) && overview.report.status != Status::Damaged {
         return Err(crate::Error::NoLedger(subject.path.clone()).into());
     }
     out.write_all(start.as_bytes())?;
     write_data(out, "overview", &overview)?;
     let room = (ROOM_FOR_BODIES / 2 / overview.rows.clamp(1, MOST_ROWS)).clamp(500, 256 << 10) as usize;
     let (mut calls, mut seen, mut left_out) = (Calls::default(), 0, 0);
-    each_row(reader.as_ref(), filter, |row| {
+    subject.each_row(&source, filter, |row| {
         seen += 1;
         // Damage is listed wherever it lies, unless there is a flood of it.
         if seen + MOST_ROWS > overview.rows || (row.entry.is_damaged() && seen - left_out < MOST_ROWS) {

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::net::{Ipv4Addr, TcpListener};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper::header::HeaderValue;
 use hyper::{Request, Response, StatusCode};
@@ -17,6 +18,7 @@ use crate::{BoxError, Error};
 
 const PAGE: usize = 50;
 const ROOM: usize = 64 << 10;
+const MOST_DROPPED: usize = 256 << 20;
 
 /// A bound port for the live page.
 #[derive(Debug)]
@@ -31,6 +33,8 @@ struct Site {
     token: Hash,
     subject: Subject,
     filter: Filter,
+    /// The files that were last dropped on the page, and their batch. The folder goes with them.
+    dropped: Mutex<Option<(String, tempfile::TempDir)>>,
 }
 
 type Query = HashMap<String, String>;
@@ -48,7 +52,7 @@ impl Viewer {
         Ok(Self {
             socket,
             url: format!("http://{address}/{token}/"),
-            site: Site { token: Hash::blake3(token.as_bytes()), subject, filter },
+            site: Site { token: Hash::blake3(token.as_bytes()), subject, filter, dropped: Mutex::default() },
         })
     }
 
@@ -60,7 +64,12 @@ impl Viewer {
     /// Answers until SIGINT or SIGTERM.
     pub fn serve(self) -> std::io::Result<()> {
         let site = Arc::new(self.site);
-        serve::until_stopped(self.socket, move |request| site.clone().answer(request), async || {})
+        let answering = site.clone();
+        serve::until_stopped(
+            self.socket,
+            move |request| answering.clone().answer(request),
+            async || *site.dropped.lock().unwrap_or_else(PoisonError::into_inner) = None,
+        )
     }
 }
 
@@ -79,7 +88,11 @@ impl Site {
         } else if route.is_empty() {
             serve::response(StatusCode::OK, "text/html; charset=utf-8", <[_; 2]>::from(page::frame(true)).concat())
         } else {
-            match tokio::task::spawn_blocking(move || self.data(&route, &query))
+            let body = Limited::new(request.into_body(), MOST_DROPPED).collect().await.map(|body| body.to_bytes());
+            let body = body.map_err(|_| {
+                format!("a dropped file may be up to {} MiB; name a larger one to `callseal view`", MOST_DROPPED >> 20)
+            });
+            match tokio::task::spawn_blocking(move || self.data(&route, &query, &body?))
                 .await
                 .unwrap_or_else(|panic| Err(panic.into()))
             {
@@ -98,27 +111,67 @@ impl Site {
         response
     }
 
-    fn data(&self, route: &str, query: &Query) -> Result<String, BoxError> {
-        let (subject, reader) = (&self.subject, self.subject.reader()?);
+    fn data(&self, route: &str, query: &Query, body: &[u8]) -> Result<String, BoxError> {
+        let asked = |name: &str| query.get(name).filter(|value| !value.is_empty());
+        if let ("drop", Some(batch), Some(name)) = (route, asked("dropped"), asked("name")) {
+            return self.keep_dropped(batch, name, body).map(|()| "null".into());
+        }
+        let subject =
+            &asked("dropped").map_or_else(|| Ok(self.subject.clone()), |batch| self.dropped_subject(batch))?;
         Ok(match route {
-            "overview" => serde_json::to_string(&subject.overview(reader.as_ref(), &self.filter)?)?,
-            "stamp" => serde_json::to_string(&reader.map(|reader| reader.stamp()))?,
+            "overview" => serde_json::to_string(&subject.overview(&subject.open()?, &self.filter)?)?,
+            "stamp" => serde_json::to_string(&subject.stamp()?)?,
+            "what-if" => {
+                let steps: Vec<_> = asked("steps")
+                    .iter()
+                    .flat_map(|steps| steps.split(' '))
+                    .map(str::parse)
+                    .collect::<Result<_, _>>()?;
+                serde_json::to_string(&subject.what_if(&steps)?)?
+            }
             "calls" => {
-                let asked = |name: &str| query.get(name).filter(|value| !value.is_empty());
                 let narrower = Filter {
                     text: Vec::from_iter(asked("text").map(|text| Text::new(text)).transpose()?),
                     outcomes: Vec::from_iter(asked("state").cloned()),
                     ..Filter::default()
                 };
                 let (before, mut calls) = (asked("before").map(|seq| seq.parse()).transpose()?, Calls::default());
-                for row in reader.iter().map(|reader| {
-                    reader.last_before(before, PAGE + 1, |row| self.filter.keeps(row) && narrower.keeps(row))
-                }) {
-                    row?.try_for_each(|row| row.map(|row| calls.add(&row, ROOM, &subject.home)))?;
-                }
+                let rows = subject.page(before, PAGE + 1, |row| self.filter.keeps(row) && narrower.keeps(row))?;
+                rows.iter().for_each(|row| calls.add(row, ROOM, &subject.home));
                 serde_json::to_string(&calls)?
             }
             _ => return Err("there is no such page".into()),
         })
+    }
+
+    fn keep_dropped(&self, batch: &str, name: &str, bytes: &[u8]) -> Result<(), BoxError> {
+        let mut dropped = self.dropped.lock().unwrap_or_else(PoisonError::into_inner);
+        let private =
+            || tempfile::Builder::new().permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir();
+        let folder = dropped.take().filter(|(kept, _)| kept == batch).map_or_else(private, |(_, folder)| Ok(folder))?;
+        std::fs::write(
+            folder.path().join(std::path::Path::new(name).file_name().ok_or("that is no file's name")?),
+            bytes,
+        )?;
+        *dropped = Some((batch.to_owned(), folder));
+        Ok(())
+    }
+
+    /// A key that was given for one format stays for logs of that format, and is no error for the others.
+    fn dropped_subject(&self, batch: &str) -> Result<Subject, BoxError> {
+        let dropped = self.dropped.lock().unwrap_or_else(PoisonError::into_inner);
+        let (_, folder) = dropped
+            .as_ref()
+            .filter(|(kept, _)| kept == batch)
+            .ok_or("other files have been dropped since; load the page again")?;
+        let files: Vec<_> = std::fs::read_dir(folder)?.flatten().map(|item| item.path()).collect();
+        let path = if let [only] = &files[..] { only } else { folder.path() };
+        let (home, mut options) =
+            (self.subject.home.clone().with_anchors(Default::default()), self.subject.options.clone());
+        let format = crate::foreign::logs_in(path, &home)?.first().map_or("callseal", |log| log.style.as_str());
+        options.vkey.take_if(|_| format != "callseal");
+        options.keys_file.take_if(|_| format != "aat");
+        options.hmac_key_file.take_if(|_| !format.starts_with("verdict"));
+        Ok(Subject::at(path, home, options))
     }
 }

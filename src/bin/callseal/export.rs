@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use callseal::BoxError;
-use callseal::export::{to_file, write_bundle, write_csv};
+use callseal::export::{to_file, write_aat, write_bundle, write_csv};
 use callseal::text::{count, harmless, shell_word};
 
 use crate::filters::Filters;
@@ -18,6 +18,8 @@ enum Format {
     Bundle,
     /// A row for each call, for a spreadsheet
     Csv,
+    /// A folder with a signed Agent Audit Trail file for each session
+    Aat,
 }
 
 #[derive(clap::Args)]
@@ -43,6 +45,10 @@ impl Export {
                 Err("a bundle holds the whole chain, so it takes no filter; try --without-bodies, or `callseal report`"
                     .into())
             }
+            Format::Aat if !filter.is_empty() => Err(
+                "an Agent Audit Trail holds whole sessions, so it takes no filter; hand over the files that you want"
+                    .into(),
+            ),
             Format::Csv if self.without_bodies => Err("--without-bodies is for a bundle; leave it out".into()),
             Format::Bundle => {
                 let (entries, vkey) = write_bundle(&dir, &home, &self.output, self.without_bodies)?;
@@ -52,6 +58,18 @@ impl Export {
                     Ok(writeln!(
                         out,
                         "Give the receiver this command by another way than the bundle:\n  callseal verify {output} --vkey {vkey}"
+                    )?)
+                })?;
+                Ok(ExitCode::SUCCESS)
+            }
+            Format::Aat => {
+                let (sessions, closed) = write_aat(&dir, &home, &self.output)?;
+                let (sessions, output) = (count(sessions, "session", "sessions"), self.output.to_string_lossy());
+                print(|out| {
+                    Ok(writeln!(
+                        out,
+                        "Wrote {sessions} ({closed} closed) to {}, with the public key in keys.json and public.pem.",
+                        harmless(&output)
                     )?)
                 })?;
                 Ok(ExitCode::SUCCESS)

@@ -15,7 +15,7 @@ use crate::{Options, Outcome};
 
 #[derive(clap::Args)]
 pub struct Page {
-    /// A ledger or a bundle [default: the ledger in use]
+    /// A ledger, a bundle, or another tool's log [default: the ledger in use]
     path: Option<PathBuf>,
     #[command(flatten)]
     keys: Keys,
@@ -33,7 +33,7 @@ impl Page {
             )
             .into());
         }
-        Ok((path.clone(), Subject::at(&path, home, self.keys.options()?), self.filters.build()?))
+        Ok((path.clone(), Subject::at(&path, home, self.keys.options()), self.filters.build()?))
     }
 }
 

@@ -13,10 +13,10 @@ use crate::{Options, Outcome};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits 0 if no damage was found, 1 if there is damage or a demand is unmet, and 2 if it could not check or there was nothing to check."
+    after_help = "Exits 0 if no damage was found, 1 if there is damage, a rule of its format is broken or a demand is unmet, and 2 if it could not check or there was nothing to check."
 )]
 pub struct Verify {
-    /// A ledger, a folder of ledgers, a bundle or a proof [default: the ledger in use]
+    /// A ledger, a folder of ledgers, a bundle, a proof, or another tool's log [default: the ledger in use]
     path: Option<PathBuf>,
     /// Print the report as JSON
     #[arg(long)]
@@ -36,15 +36,26 @@ pub struct Verify {
 
 /// What the reader brings to check a log with.
 #[derive(clap::Args)]
+#[group(id = "reader")]
 pub struct Keys {
     /// The ledger's public key, from `callseal key show` by way of someone you trust
     #[arg(long, value_name = "KEY")]
     vkey: Option<VerifierKey>,
+    /// For an Agent Audit Trail: the signers' public keys, as JWK or PEM
+    #[arg(long, value_name = "FILE", conflicts_with = "vkey")]
+    keys: Option<PathBuf>,
+    /// For an Agent Audit Trail: the revision of the draft to hold it to, 00 to 11 [default: 09]
+    #[arg(long, value_name = "NN", allow_hyphen_values = true, value_parser = |typed: &str| typed.trim_start_matches('-').parse::<u8>())]
+    aat_revision: Option<u8>,
+    /// For a Verdict ledger: its HMAC key, in hex
+    #[arg(long, value_name = "FILE", conflicts_with = "vkey")]
+    hmac_key_file: Option<PathBuf>,
 }
 
 impl Keys {
-    pub fn options(self) -> Result<callseal::verify::Options, callseal::BoxError> {
-        Ok(callseal::verify::Options { vkey: self.vkey, ..Default::default() })
+    pub fn options(self) -> callseal::verify::Options {
+        let Self { vkey, keys: keys_file, aat_revision, hmac_key_file } = self;
+        callseal::verify::Options { vkey, keys_file, aat_revision, hmac_key_file, ..Default::default() }
     }
 }
 
@@ -55,13 +66,13 @@ impl Verify {
             require: self.require,
             max_unanchored: self.max_unanchored,
             files: self.files,
-            ..self.keys.options()?
+            ..self.keys.options()
         };
         let report = verify_with(options.named_or_ledger(self.path, &home)?, &home, &demands, progress())?;
         print(|out| if self.json { json_line(out, &report) } else { Ok(write_report(out, &report)?) })?;
         Ok(ExitCode::from(match report.status {
             Status::Intact => 0,
-            Status::Damaged | Status::Unmet => 1,
+            Status::Damaged | Status::Nonconforming | Status::Unmet => 1,
             Status::Unchecked => 2,
         }))
     }
@@ -75,6 +86,17 @@ pub fn write_report(out: &mut dyn Write, report: &Report) -> std::io::Result<()>
     writeln!(out)?;
     let case = report.case.as_ref().map(|case| format!(" (case {})", case.case_id)).unwrap_or_default();
     writeln!(out, "{FAINT}ledger{FAINT:#}  {}", harmless(&format!("{}{case}", report.path.display())))?;
+    if !report.format.starts_with("callseal") {
+        writeln!(out, "{FAINT}format{FAINT:#}  {}", report.format)?;
+    }
+    if let Some(aat) = &report.aat {
+        writeln!(out, "{FAINT}rules{FAINT:#}   {}", aat.rules)?;
+        writeln!(
+            out,
+            "{FAINT}draft{FAINT:#}   verdict {}, completeness {}, merkle {}",
+            aat.verdict, aat.completeness, aat.merkle
+        )?;
+    }
     for part in &report.ledgers {
         let (name, style) =
             (part.path.file_name().unwrap_or_default().to_string_lossy(), if part.ok { GOOD } else { BAD });
@@ -137,7 +159,11 @@ fn write_anchors(out: &mut dyn Write, report: &Report) -> std::io::Result<()> {
         )?;
     }
     let (anchored, end) = (report.anchored_through, report.head.map_or(0, |head| head.seq));
-    let tail = if report.mac_through >= end { "chain and MAC only" } else { "chain only" };
+    let tail = if report.mac_through >= end {
+        if report.aat.is_some() { "chain and signatures only" } else { "chain and MAC only" }
+    } else {
+        "chain only"
+    };
     let ranges = [
         (anchored > 0).then(|| format!("1–{anchored} anchored")),
         (end > anchored).then(|| format!("{}–{end} {tail}", anchored + 1)),
@@ -171,6 +197,9 @@ pub fn write_verdict(out: &mut dyn Write, report: &Report) -> std::io::Result<()
                 "{BAD}CHANGED{BAD:#}: no damage was found in the ledger, but files that it names have changed."
             )?;
         }
+        Status::Nonconforming => {
+            writeln!(out, "{BAD}NOT CONFORMING{BAD:#}: no damage was found, but it breaks rules of its format.")?
+        }
         Status::Damaged => writeln!(out, "{BAD}DAMAGED{BAD:#}: this is not as it was written.")?,
         Status::Unchecked if report.format == "callseal-proof" => {
             writeln!(out, "{DOUBTFUL}COULD NOT CHECK{DOUBTFUL:#} the proof.")?
@@ -181,7 +210,11 @@ pub fn write_verdict(out: &mut dyn Write, report: &Report) -> std::io::Result<()
             "{DOUBTFUL}COULD NOT CHECK{DOUBTFUL:#} all that bears on these {entries}. That is neither damage nor a pass."
         )?,
     }
+    let mut is_apart = report.status == Status::Nonconforming;
     for finding in &report.findings {
+        if finding.severity == Severity::Nonconforming && !std::mem::replace(&mut is_apart, true) {
+            writeln!(out, "Apart from that, it breaks rules of its format:")?;
+        }
         let style = if finding.severity == Severity::Damage { BAD } else { DOUBTFUL };
         let place = match (finding.line, &finding.file, finding.file_line) {
             (Some(line), Some(file), Some(within)) if within != line || file != "ledger.jsonl" => {

@@ -1,0 +1,115 @@
+//! Tells a log's format from its records, and finds its files.
+
+use std::path::{Path, PathBuf};
+
+use super::record::Record;
+use crate::ledger::{Heads, Position, Snapshot, holds_segments};
+use crate::words::words;
+use crate::{Error, Home};
+
+words! {
+    /// A format that callseal reads and does not keep its own ledger in.
+    Style {
+        /// The Agent Audit Trail draft.
+        Aat = "aat",
+        /// Agentmetry.
+        Agentmetry = "agentmetry",
+        /// Verdict's first ledger.
+        VerdictBlake3 = "verdict-blake3",
+        /// Verdict's later one.
+        VerdictSha256 = "verdict-sha256",
+    }
+}
+
+pub(crate) struct Log {
+    pub style: Style,
+    pub path: PathBuf,
+    pub snapshot: Snapshot,
+    /// Whether to believe that whoever rewrote it mended the files beside it too.
+    pub ignores_sidecar: bool,
+}
+
+impl Style {
+    /// The member that says what happened.
+    #[cfg(feature = "cli")]
+    pub(crate) fn content(self) -> &'static str {
+        match self {
+            Self::Aat => "action_detail",
+            Self::Agentmetry => "event",
+            Self::VerdictBlake3 | Self::VerdictSha256 => "payload",
+        }
+    }
+}
+
+/// The foreign logs that `path` is or holds. A path where callseal has written a ledger never has one.
+pub(crate) fn logs_in(path: &Path, home: &Home) -> Result<Vec<Log>, Error> {
+    let path = crate::paths::locate(path)?;
+    let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+    let is_segment = path.file_name().is_some_and(|name| name == "ledger.jsonl");
+    if (path.is_dir() || is_segment) && Heads::new(home, folder).at_path().is_some() {
+        return Ok(Vec::new());
+    }
+    if !path.is_dir() {
+        return Ok(Vec::from_iter(Log::at(path)?));
+    }
+    if holds_segments(&path) {
+        // Verdict names its file as we do. It cannot pass without a key, so it cannot stand in for one of ours.
+        let is_verdict = |log: &Log| matches!(log.style, Style::VerdictBlake3 | Style::VerdictSha256);
+        return Ok(Vec::from_iter(Log::at(path.join("ledger.jsonl"))?.filter(is_verdict)));
+    }
+    let is_log = |file: &PathBuf| {
+        file.extension().is_some_and(|kind| kind == "jsonl") && !file.to_string_lossy().ends_with(".anchors.jsonl")
+    };
+    let mut files: Vec<_> = list(&path).filter(is_log).collect();
+    files.sort();
+    files.into_iter().filter_map(|file| Log::at(file).transpose()).collect()
+}
+
+fn list(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|item| item.path())
+}
+
+impl Log {
+    fn at(path: PathBuf) -> Result<Option<Self>, Error> {
+        let stem = format!("{}.", path.file_stem().unwrap_or_default().display());
+        let is_part = |file: &PathBuf| {
+            file.extension().is_some_and(|kind| kind == "jsonl")
+                && file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&stem))
+        };
+        let mut files: Vec<_> = list(&path.with_extension("archive")).filter(is_part).collect();
+        files.sort();
+        files.extend(path.is_file().then(|| path.clone()));
+        let snapshot = Snapshot::of_files(&path, files);
+        // An emptied trail is known by what lies beside it.
+        let has_sidecar = || ["chain", "anchors.jsonl"].iter().any(|kind| path.with_added_extension(kind).is_file());
+        let style = style_of(&snapshot)?.unwrap_or_else(|| has_sidecar().then_some(Style::Agentmetry));
+        Ok(style.map(|style| Self { style, path, snapshot, ignores_sidecar: false }))
+    }
+}
+
+/// Goes by the first record that tells, as lines before it may be damaged or unchained. `Some(None)` is our own format.
+fn style_of(snapshot: &Snapshot) -> Result<Option<Option<Style>>, Error> {
+    const MOST_BYTES: u64 = 256 << 20;
+    let mut lines = snapshot.lines(Position::default());
+    while let Some((_, bytes)) = lines.next()?.filter(|(position, _)| position.offset < MOST_BYTES) {
+        let text = String::from_utf8_lossy(bytes);
+        let Some(Record { node, .. }) = Record::parse(bytes, &text) else { continue };
+        let has = |name: &str| node.at(name).is_some();
+        return Ok(Some(match () {
+            () if has("body_hash") || (has("v") && has("seq")) => None,
+            () if node.is_object_at("trail") && node.is_object_at("event") => Some(Style::Agentmetry),
+            () if has("hmac_sig") && has("entry_hash") => Some(Style::VerdictSha256),
+            () if has("hmac_sig") && has("payload") => Some(Style::VerdictBlake3),
+            () if ["record_id", "action_type", "prev_hash", "trust_level"]
+                .into_iter()
+                .filter(|name| has(name))
+                .count()
+                > 1 =>
+            {
+                Some(Style::Aat)
+            }
+            () => continue,
+        }));
+    }
+    Ok(None)
+}
