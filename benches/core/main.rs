@@ -4,6 +4,7 @@ mod agents;
 mod anchors;
 mod calls;
 mod extras;
+mod reading;
 mod rules;
 mod scale;
 mod support;
@@ -12,9 +13,11 @@ mod support;
 mod swtpm;
 
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     match &wanted[..] {
-        [mode, dir] if mode == scale::VERIFY_IN_CHILD => return scale::verify_in_child(dir.as_ref()),
+        [mode, program, arguments @ ..] if mode == support::MEASURE_IN_CHILD => {
+            return support::measure_in_child(program, arguments);
+        }
         [mode, dir, provider] if mode == extras::PROVIDER_IN_CHILD => {
             return extras::provider_in_child(dir.as_ref(), provider);
         }
@@ -24,6 +27,8 @@ fn main() {
     let sections: &[(&str, fn())] = &[
         ("calls", calls::run),
         ("scale", scale::run),
+        ("reading", reading::ledger),
+        ("foreign", reading::agentmetry),
         ("hook", agents::hook),
         ("proxy", agents::proxy),
         ("redaction", rules::redaction),

@@ -119,3 +119,31 @@ pub fn peer(name: &str) -> Option<String> {
         None
     })
 }
+
+pub const MEASURE_IN_CHILD: &str = "measure-in-child";
+
+/// The seconds and the peak MiB that `program` takes. A process in between keeps its peak apart from other children's.
+pub fn measure(dir: &Path, program: &str, arguments: &[&str]) -> [f64; 2] {
+    let ran = command(dir, std::env::current_exe().unwrap())
+        .args([MEASURE_IN_CHILD, program])
+        .args(arguments)
+        .output()
+        .unwrap();
+    assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
+    serde_json::from_slice(&ran.stdout).unwrap()
+}
+
+pub fn measure_in_child(program: &str, arguments: &[String]) {
+    let start = Instant::now();
+    assert!(
+        std::process::Command::new(program)
+            .args(arguments)
+            .stdout(std::process::Stdio::null())
+            .status()
+            .unwrap()
+            .success()
+    );
+    let peak = nix::sys::resource::getrusage(nix::sys::resource::UsageWho::RUSAGE_CHILDREN).unwrap().max_rss();
+    let per_mebibyte = if cfg!(target_os = "macos") { 1 << 20 } else { 1 << 10 };
+    println!("[{}, {}]", start.elapsed().as_secs_f64(), peak / per_mebibyte);
+}

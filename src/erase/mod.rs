@@ -11,16 +11,16 @@
 
 mod retention;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
-pub use retention::{apply_retention, retention_is_due};
+pub use retention::{apply_retention, retention_is_due, retention_plan};
 
 use crate::entry::{EventType, Ranges};
 use crate::error::During;
-use crate::ledger::{strip_segment, take_erasers_turn, torn_name};
+use crate::ledger::{Snapshot, strip_segment, take_erasers_turn, torn_name};
 use crate::read::{Entry, Integrity, Reader, Text};
 use crate::{Error, Home, disk};
 
@@ -48,9 +48,13 @@ pub struct Plan {
     pub torn_files: u64,
     /// Entries that an interrupted erasure names, and that still have their bodies.
     pub pending: Ranges,
+    /// Calls among `entries` that have no result yet. One that comes later is recorded whole.
+    pub open_calls: Ranges,
     /// What was asked for and cannot be erased, each with why.
     pub out_of_reach: Vec<String>,
     segments: BTreeSet<usize>,
+    /// If torn bytes are to go too: the entry after which a writer will move them to a file.
+    torn_after: Option<u64>,
     dir: PathBuf,
     ledger_id: uuid::Uuid,
     home: Home,
@@ -63,12 +67,14 @@ impl Plan {
         let reader = Reader::open(dir, home)?;
         let text = if let Selection::Holding(text) = selection { Some(text.clone()) } else { None };
         let (dir, ledger_id, erased) = (reader.dir().to_owned(), reader.case()?.ledger_id, reader.erased());
-        let (entries, pending) = Default::default();
+        let (entries, pending, open_calls) = Default::default();
         let mut plan = Self {
             entries,
             bytes: 0,
             torn_files: 0,
             pending,
+            open_calls,
+            torn_after: None,
             out_of_reach: Vec::new(),
             segments: BTreeSet::new(),
             dir,
@@ -77,16 +83,17 @@ impl Plan {
             text: text.clone(),
         };
         let ([mut in_names, mut of_evidence, mut unsound], mut open_calls, mut torn) =
-            (<[Ranges; 3]>::default(), HashSet::new(), Vec::new());
-        let mut has_damage = false;
+            (<[Ranges; 3]>::default(), BTreeSet::new(), Vec::new());
+        let (mut has_damage, mut has_match) = (false, false);
+        let takes_results = matches!(selection, Selection::Entries(_));
         let examine =
             |entry: &Entry| (selection.holds(entry), text.as_ref().is_some_and(|text| text.is_in_names(entry)));
         reader.each_entry(examine, |position, entry, (is_named, is_in_names)| {
             let (seq, event_type) = (entry.prefix.seq, entry.prefix.event_type);
-            let is_chosen = is_named | entry.prefix.call_seq.is_some_and(|call| open_calls.remove(&call));
-            if is_named && matches!(selection, Selection::Entries(_)) && event_type == EventType::ToolCall {
-                open_calls.insert(seq);
-            }
+            let ends_chosen = entry.prefix.call_seq.is_some_and(|call| open_calls.remove(&call));
+            let is_chosen = is_named || (takes_results && ends_chosen);
+            open_calls.extend((is_named && entry.awaits_result()).then_some(seq));
+            has_match |= is_named;
             has_damage |= entry.is_damaged();
             is_in_names.then(|| in_names.add(seq));
             match entry.body.as_ref() {
@@ -111,6 +118,20 @@ impl Plan {
             plan.segments.insert(position.segment);
         })?;
 
+        if let Selection::Session(session) = selection
+            && !has_match
+            && !has_damage
+        {
+            return Err(Error::Usage(format!(
+                "the ledger has no session `{session}`; `callseal log --json` shows the ids"
+            )));
+        }
+        open_calls.into_iter().filter(|seq| plan.entries.contains(*seq)).for_each(|seq| plan.open_calls.add(seq));
+        if let Some((_, tail)) = reader.torn_tail()?.filter(|_| !matches!(selection, Selection::Before(_)))
+            && (!plan.entries.is_empty() || text.as_ref().is_some_and(|text| text.is_in_bytes(&tail)))
+        {
+            (plan.torn_after, plan.torn_files) = (Some(reader.end()?), plan.torn_files + 1);
+        }
         for (seq, segment) in torn {
             if !plan.entries.is_empty()
                 || text.as_ref().is_some_and(|text| is_in_file(text, &plan.dir.join(torn_name(seq))))
@@ -135,21 +156,25 @@ impl Plan {
             (has_damage && text.is_some())
                 .then(|| "The ledger has damaged lines, which were not searched; run `callseal verify`".into()),
         );
-        let traces = if let Selection::Session(session) = selection { Some(Text::new(session)?) } else { text };
+        let traces = match selection {
+            Selection::Session(session) => Some(Text::new(session)?),
+            Selection::Before(_) => Some(Text::new("\"body\":")?),
+            _ => text,
+        };
         plan.out_of_reach.extend(traces.iter().flat_map(|text| set_aside_holding(text, &plan.dir)));
         Ok(plan)
     }
 
     /// Whether there is nothing to do.
     pub fn is_empty(&self) -> bool {
-        self.segments.is_empty()
+        self.segments.is_empty() && self.torn_after.is_none()
     }
 
     /// Records the erasure with `reason`, and then removes the bodies. Returns the `erasure` entries.
     ///
     /// Writers carry on meanwhile. `waiting` is called if a reader holds it up. If it is interrupted, the next erasure finishes it.
-    pub fn carry_out(self, reason: &str, waiting: impl Fn()) -> Result<Ranges, Error> {
-        if reason.trim().is_empty() || self.text.is_some_and(|text| text.is_in_bytes(reason.as_bytes())) {
+    pub fn carry_out(mut self, reason: &str, waiting: impl Fn()) -> Result<Ranges, Error> {
+        if reason.trim().is_empty() || self.text.as_ref().is_some_and(|text| text.is_in_bytes(reason.as_bytes())) {
             return Err(Error::Usage(
                 "the reason is empty, or holds the very text that is to be erased; give another".into(),
             ));
@@ -161,6 +186,7 @@ impl Plan {
                 "the ledger was replaced meanwhile, so nothing was erased; run this again".into(),
             ));
         }
+        self.add_recovered()?;
         let recorded = recorder.record_erasure(&self.entries, reason)?;
         self.segments.last().map(|&last| recorder.close_segment(last)).transpose()?;
         let erased = Ranges::from([self.entries.runs(), self.pending.runs()].concat());
@@ -181,6 +207,18 @@ impl Plan {
             self.home.report_progress(done as u64 + 1, self.segments.len() as u64);
         }
         Ok(recorded)
+    }
+
+    /// Opening the ledger has moved a torn write to a file, which an entry now stands for.
+    fn add_recovered(&mut self) -> Result<(), Error> {
+        let Some(end) = self.torn_after else { return Ok(()) };
+        let snapshot = Snapshot::at(&self.dir)?;
+        let (position, line) = snapshot.line(end + 1)?;
+        if line.prefix.event_type == EventType::Recovery {
+            self.entries.add(end + 1);
+            self.segments.insert(position.segment);
+        }
+        Ok(())
     }
 }
 
@@ -217,7 +255,7 @@ fn set_aside_holding(text: &Text, dir: &Path) -> Vec<String> {
     holding
         .map(|folder| {
             format!(
-                "The ledger set aside in {} holds it too; erase there with --ledger, or delete that folder",
+                "The ledger set aside in {} may hold it too, and is never written to; delete that folder once it is not needed as evidence",
                 folder.display()
             )
         })

@@ -31,16 +31,17 @@ pub fn retention_is_due(dir: &Path, home: &Home) -> bool {
     })
 }
 
-/// Erases the bodies that are older than the settings allow. Returns the `erasure` entries.
-pub fn apply_retention(dir: &Path, home: &Home) -> Result<Ranges, Error> {
+/// What the `retention_days` setting calls for, and the reason to record.
+pub fn retention_plan(dir: &Path, home: &Home) -> Result<(Plan, String), Error> {
     let (Some(days), Some(age)) = (home.settings.retention_days, home.retention()) else {
         return Err(Error::Usage("the settings have no `retention_days`; set it, or use --older-than".into()));
     };
     let limit = SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH).max(SystemTime::UNIX_EPOCH);
-    let plan = Plan::new(dir, home, &Selection::Before(limit.into()))?;
-    if plan.is_empty() {
-        Ok(Ranges::default())
-    } else {
-        plan.carry_out(&format!("retention: older than {days} days"), || {})
-    }
+    Ok((Plan::new(dir, home, &Selection::Before(limit.into()))?, format!("retention: older than {days} days")))
+}
+
+/// Erases the bodies that are older than the settings allow. Returns the `erasure` entries.
+pub fn apply_retention(dir: &Path, home: &Home) -> Result<Ranges, Error> {
+    let (plan, reason) = retention_plan(dir, home)?;
+    if plan.is_empty() { Ok(Ranges::default()) } else { plan.carry_out(&reason, || {}) }
 }

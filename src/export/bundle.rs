@@ -1,6 +1,5 @@
 //! A folder that a stranger can check offline with only the public key.
 
-use std::io::Write;
 use std::path::Path;
 
 use super::manifest::{self, Manifest};
@@ -66,14 +65,14 @@ pub fn write_bundle(
         seal()?;
         // From the copy, so that it shows no body that the copy lacks.
         let subject = Subject::at(bundle, home.clone().with_anchors(Places::default()), Default::default());
-        let mut page = tempfile::tempfile_in(bundle).during("write to", bundle)?;
+        let page = tempfile::tempfile_in(bundle).during("write to", bundle)?;
         let mut out = std::io::BufWriter::new(&page);
         write_report(&mut out, &subject, &Filter::default())?;
-        out.flush()?;
-        drop(out);
-        to_file(&bundle.join("report.html"), dir, |out| {
+        // It gets its name only now, as the check that it shows would take it for a stray file.
+        to_file(&bundle.join(manifest::REPORT), dir, |named| {
+            let mut page = out.into_inner().map_err(|error| error.into_error())?;
             std::io::Seek::rewind(&mut page)?;
-            Ok(std::io::copy(&mut page, out).map(drop)?)
+            Ok(std::io::copy(&mut page, named).map(drop)?)
         })?;
         seal()?;
         Ok((size, vkey))

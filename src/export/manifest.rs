@@ -5,11 +5,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::entry::Hash;
+use crate::entry::{Hash, Hex};
 use crate::error::{During, Error};
+use crate::key::is_signed;
 
 pub(crate) const NAME: &str = crate::read::Declaration::OF_BUNDLE;
 pub(crate) const SIGNATURE: &str = "manifest.sig";
+pub(crate) const REPORT: &str = "report.html";
 pub(crate) const FORMAT_PAGE: &str = "FORMAT.md";
 
 #[derive(Serialize, Deserialize)]
@@ -21,9 +23,19 @@ pub(crate) struct Manifest {
     pub files: BTreeMap<String, Hash>,
 }
 
+impl Manifest {
+    /// The manifest in `dir`, if `key` signed it.
+    pub fn signed_by(dir: &Path, key: &Hex<32>) -> Option<Self> {
+        let bytes = std::fs::read(dir.join(NAME)).ok()?;
+        let signature: Hex<64> = std::fs::read_to_string(dir.join(SIGNATURE)).ok()?.parse().ok()?;
+        serde_json::from_slice(&bytes).ok().filter(|_| is_signed(key, &message(&bytes), &signature.0))
+    }
+}
+
 /// Any one of these marks a bundle, so that taking the manifest away is damage.
 pub(crate) fn is_bundle(dir: &Path) -> bool {
     [NAME, SIGNATURE, FORMAT_PAGE].iter().any(|name| dir.join(name).exists())
+        || (dir.join(REPORT).exists() && crate::ledger::holds_segments(dir))
 }
 
 pub(crate) fn message(manifest: &[u8]) -> Vec<u8> {

@@ -4,6 +4,7 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use crate::error::During;
+use crate::ledger::is_segment;
 use crate::{BoxError, Error, disk, paths};
 
 fn place(output: &Path, ledger: &Path) -> Result<PathBuf, Error> {
@@ -26,6 +27,9 @@ pub fn to_file(
     let output = place(output, ledger)?;
     if output.metadata().is_ok_and(|found| !found.is_file()) {
         return Err(format!("{} is not a file; name one, or `-` for standard output", output.display()).into());
+    }
+    if output.exists() && output.file_name().and_then(|name| name.to_str()).is_some_and(is_segment) {
+        return Err(format!("{} holds a ledger's entries; name another file", output.display()).into());
     }
     let file = tempfile::NamedTempFile::new_in(output.with_file_name(""))
         .map_err(|cause| cause.kind())

@@ -65,6 +65,17 @@ pub(crate) fn logs_in(path: &Path, home: &Home) -> Result<Vec<Log>, Error> {
     files.into_iter().filter_map(|file| Log::at(file).transpose()).collect()
 }
 
+/// A lone file in which no line is a record of any format is the wrong file, rather than a damaged log.
+pub(crate) fn refuse_unknown(snapshot: &Snapshot) -> Result<(), Error> {
+    if snapshot.dir.is_file() && snapshot.first_line()?.is_some() && style_of(snapshot)?.is_none() {
+        return Err(Error::Usage(format!(
+            "{} is no log that callseal knows: it reads its own, Agent Audit Trail, Agentmetry and Verdict, as UTF-8 with a JSON object on each line",
+            snapshot.dir.file_name().unwrap_or_default().display()
+        )));
+    }
+    Ok(())
+}
+
 fn list(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|item| item.path())
 }

@@ -8,7 +8,7 @@ mod record;
 mod verdict;
 
 pub(crate) use aat::keys::thumbprint;
-pub(crate) use detect::{Log, Style, logs_in};
+pub(crate) use detect::{Log, Style, logs_in, refuse_unknown};
 
 use self::record::{Gist, Record};
 use crate::entry::{Hash, Hex};

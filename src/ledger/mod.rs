@@ -25,7 +25,7 @@ pub(crate) use recovery::{BadRun, torn_name};
 pub(crate) use rewrite::{strip_segment, take_erasers_turn};
 #[cfg(feature = "cli")]
 pub(crate) use segments::AWAITED;
-pub(crate) use segments::{ANCHORS, Position, REGISTRATIONS, Snapshot, holds_segments};
+pub(crate) use segments::{ANCHORS, Position, REGISTRATIONS, Snapshot, holds_segments, is_segment};
 pub use start::{Case, Started};
 pub(crate) use start::{Opening, is_set_aside};
 pub(crate) use writer::Writer;

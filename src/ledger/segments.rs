@@ -31,7 +31,7 @@ fn closed_number(name: &str) -> Option<u32> {
     (closed_name(number) == name).then_some(number)
 }
 
-pub(super) fn is_segment(name: &str) -> bool {
+pub(crate) fn is_segment(name: &str) -> bool {
     name == ACTIVE || closed_number(name).is_some()
 }
 

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::Reader;
-use crate::entry::{Line, Ranges};
+use crate::entry::{Hex, Line, Ranges};
+use crate::export::manifest::Manifest;
 use crate::words::words;
 
 words! {
@@ -32,8 +33,20 @@ impl Declaration {
 
 impl Reader {
     pub(super) fn absence(&self, seq: u64) -> Option<Absence> {
-        let is_withheld = self.snapshot.declared.is_some_and(|copy| copy.bodies_withheld);
-        self.erased().contains(seq).then_some(Absence::Erased).or(is_withheld.then_some(Absence::Withheld))
+        self.erased().contains(seq).then_some(Absence::Erased).or_else(|| self.withholds().then_some(Absence::Withheld))
+    }
+
+    /// A bundle's word for it counts only under its ledger's signature.
+    fn withholds(&self) -> bool {
+        *self.withholds.get_or_init(|| {
+            self.snapshot.declared.is_some_and(|copy| copy.bodies_withheld)
+                && self.last_public_key().is_some_and(|key| Manifest::signed_by(self.dir(), &key).is_some())
+        })
+    }
+
+    fn last_public_key(&self) -> Option<Hex<32>> {
+        let seq = self.snapshot.latest().ok()?.rotation.unwrap_or(1);
+        self.snapshot.line(seq).ok()?.1.prefix.public_key
     }
 
     /// The entries that erasures name, leaving out any whose MAC is wrong.

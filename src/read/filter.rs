@@ -135,20 +135,28 @@ impl Text {
             &prefix.error_type,
             &prefix.item_id,
             &prefix.examiner,
+            &prefix.actor,
+            &prefix.host,
+            &prefix.sandbox_version,
         ];
-        names.into_iter().flatten().chain([&prefix.session_id]).any(|name| self.0.is_match(name.as_bytes()))
+        names
+            .into_iter()
+            .flatten()
+            .chain([&prefix.session_id, &prefix.case_id])
+            .any(|name| self.0.is_match(name.as_bytes()))
     }
 
     pub(crate) fn is_in_body(&self, body: &Json) -> bool {
-        let text = body.as_str();
-        // The salt is random, so a short text would turn up in some.
-        let content = text.strip_prefix("{\"salt\":\"").and_then(|rest| rest.get(32..)).unwrap_or(text).as_bytes();
+        let content = body.as_str().as_bytes();
         let decoded = |at: usize| {
             base64::engine::general_purpose::STANDARD
                 .decode(content[at + 10..].split(|byte| *byte == b'"').next()?)
                 .ok()
         };
-        self.is_in_bytes(content)
+        // The members' names are ours, and the salt is random, so neither counts.
+        let is_in_values =
+            || body.members().iter().any(|(name, value)| name != "salt" && self.is_in_bytes(value.as_str().as_bytes()));
+        (self.is_in_bytes(content) && is_in_values())
             || memchr::memmem::find_iter(content, b"_base64\":\"")
                 .filter_map(decoded)
                 .any(|bytes| self.0.is_match(&bytes))

@@ -33,6 +33,7 @@ pub use row::{Entry, Integrity, Row};
 use uuid::Uuid;
 
 use crate::entry::{EventType, Flaw, Line, Ranges};
+use crate::export::manifest::is_bundle;
 use crate::key::{KeyError, Keyring, LedgerKey};
 use crate::ledger::{Backward, Heads, Position, Snapshot, Tip, holds_segments, is_set_aside};
 use crate::{Case, Error, Home, Json};
@@ -45,11 +46,14 @@ pub struct Reader {
     ledger_id: Option<Uuid>,
     known_head: Option<Tip>,
     erased: OnceLock<Ranges>,
+    withholds: OnceLock<bool>,
 }
 
 /// The ledgers in `folder`, if it holds those and is not one itself. One that has vanished from it is among them.
 pub fn ledgers_in(folder: &Path, home: &Home) -> Vec<PathBuf> {
-    let Some(folder) = folder.canonicalize().ok().filter(|folder| folder.is_dir() && !holds_segments(folder)) else {
+    let Some(folder) =
+        folder.canonicalize().ok().filter(|folder| folder.is_dir() && !holds_segments(folder) && !is_bundle(folder))
+    else {
         return Vec::new();
     };
     let (heads, inside) = (Heads::new(home, &folder), std::fs::read_dir(&folder).into_iter().flatten().flatten());
@@ -65,7 +69,14 @@ impl Reader {
     pub fn open(path: impl AsRef<Path>, home: &Home) -> Result<Self, Error> {
         let home = &home.for_reading();
         let (snapshot, head) = Snapshot::with_head(path.as_ref(), home)?;
-        let first = snapshot.first_line()?.ok_or_else(|| Error::NoLedger(snapshot.dir.clone()))?;
+        let first = snapshot.first_line()?.ok_or_else(|| match ledgers_in(&snapshot.dir, home).first() {
+            Some(one) => Error::Usage(format!(
+                "this takes one ledger, and {} is a folder of them; name one, such as {}",
+                snapshot.dir.display(),
+                one.display()
+            )),
+            None => Error::NoLedger(snapshot.dir.clone()),
+        })?;
         let case = first.ok().and_then(|line| Case::of(&line.prefix));
         let ledger_id = case.as_ref().map(|case| case.ledger_id).or(head.known().map(|head| head.ledger_id));
         Ok(Self {
@@ -74,6 +85,7 @@ impl Reader {
             case,
             ledger_id,
             erased: OnceLock::new(),
+            withholds: OnceLock::new(),
             known_head: head.known().map(|head| head.tip()),
         })
     }
@@ -170,7 +182,7 @@ impl Reader {
         }))
     }
 
-    /// The calls that ended after entry `seq`, in the order in which they ended, and any damage among them.
+    /// The rows that ended after entry `seq`, in the order in which they ended, and any damage among them.
     pub fn ended_after(&self, seq: u64) -> Result<impl Iterator<Item = Result<Row, Error>>, Error> {
         let from = if seq == 0 {
             Position::default()
@@ -200,7 +212,7 @@ impl Reader {
                         Some(call) => return Ok(Some(Row { entry: call, result: Some(entry) })),
                         None => return self.row(entry.prefix.seq),
                     },
-                    (_, EventType::ToolCall) if entry.prefix.outcome.is_some() => {
+                    _ if entry.is_listed() && !entry.awaits_result() => {
                         return Ok(Some(Row { entry, result: None }));
                     }
                     // Past this many, a call is looked up again when its result comes.

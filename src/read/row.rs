@@ -49,7 +49,7 @@ impl Entry {
         !matches!(self.prefix.event_type, EventType::CaseInit | EventType::Policy) && !self.prefix.ends_session
     }
 
-    pub(super) fn awaits_result(&self) -> bool {
+    pub(crate) fn awaits_result(&self) -> bool {
         self.prefix.event_type == EventType::ToolCall && self.prefix.outcome.is_none() && !self.is_damaged()
     }
 

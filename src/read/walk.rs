@@ -34,7 +34,7 @@ impl Reader {
         examine: impl Fn(&Entry) -> T + Sync,
         mut visit: impl FnMut(Position, Entry, T) + Send,
     ) -> Result<(), Error> {
-        let torn_at = self.torn_at()?;
+        let torn_at = self.torn_tail()?.map(|(position, _)| position);
         let examine = |bytes: &[u8]| {
             let entry = self.entry(bytes);
             Some((examine(&entry), entry))
@@ -46,11 +46,11 @@ impl Reader {
         })
     }
 
-    fn torn_at(&self) -> Result<Option<Position>, Error> {
+    pub(crate) fn torn_tail(&self) -> Result<Option<(Position, Vec<u8>)>, Error> {
         Ok(crate::ledger::Backward::new(&self.snapshot)
             .next()?
             .filter(|(_, bytes)| Line::is_cut_short(bytes))
-            .map(|(position, _)| position))
+            .map(|(position, bytes)| (position, bytes.to_vec())))
     }
 
     /// Hands `visit` each row that `filter` keeps, and all damage, until it fails.

@@ -35,7 +35,9 @@ pub fn push(reader: &Reader, home: &Home, from_start: bool) -> Result<Pushed, Er
         mark.as_ref().filter(|_| !from_start).and_then(|mark| fs::read_to_string(mark).ok()?.trim().parse().ok());
     let mut pushed = Pushed { spans: 0, rejected: 0, through: resumed.unwrap_or(0) };
 
-    let (mut rows, mut batch) = (reader.ended_after(pushed.through)?.peekable(), Batch::default());
+    let is_call = |row: &Row| row.entry.prefix.tool.is_some() || row.entry.is_damaged();
+    let calls = reader.ended_after(pushed.through)?.filter(|row| row.as_ref().map_or(true, is_call));
+    let (mut rows, mut batch) = (calls.peekable(), Batch::default());
     while let Some(row) = rows.next().transpose()? {
         batch.add(case.ledger_id, sound(&row)?, endpoint.content);
         if batch.is_full() || !matches!(rows.peek(), Some(Ok(next)) if sound(next).is_ok()) {

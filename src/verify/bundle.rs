@@ -5,7 +5,7 @@ use std::path::Path;
 use super::findings::{Findings, Kind};
 use crate::entry::Hex;
 use crate::export::manifest::{self, Manifest};
-use crate::key::is_signed;
+
 use crate::ledger::Tip;
 
 /// `last_key` is the public key in force at the ledger's end. The reader's key vouches for it through the checkpoint.
@@ -16,13 +16,7 @@ pub(super) fn check(
     signed_through: Option<u64>,
     findings: &mut Findings<'_>,
 ) {
-    let bytes = std::fs::read(dir.join(manifest::NAME)).unwrap_or_default();
-    let signature =
-        std::fs::read_to_string(dir.join(manifest::SIGNATURE)).ok().and_then(|text| text.parse::<Hex<64>>().ok());
-    let is_authentic = last_key
-        .zip(signature)
-        .is_some_and(|(key, signature)| is_signed(key, &manifest::message(&bytes), &signature.0));
-    let Some(manifest) = serde_json::from_slice::<Manifest>(&bytes).ok().filter(|_| is_authentic) else {
+    let Some(manifest) = last_key.and_then(|key| Manifest::signed_by(dir, key)) else {
         return findings.note(
             Kind::Edited,
             format!(

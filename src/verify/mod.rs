@@ -56,7 +56,8 @@ pub fn verify_with(
     options: &Options,
     progress: impl Fn(u64, u64),
 ) -> Result<Report, Error> {
-    let (path, ledgers) = (path.as_ref(), crate::read::ledgers_in(path.as_ref(), home));
+    let path = path.as_ref();
+    let ledgers = if options.bundle { Vec::new() } else { crate::read::ledgers_in(path, home) };
     #[cfg(feature = "foreign")]
     if ledgers.is_empty() && options.vkey.is_none() {
         let logs = crate::foreign::logs_in(path, home)?;
@@ -90,6 +91,8 @@ fn verify_one(path: &Path, home: &Home, options: &Options, progress: &dyn Fn(u64
         None => {
             let fetched = fetch(path, home, options)?;
             let (snapshot, head) = Snapshot::with_head(path, home)?;
+            #[cfg(feature = "foreign")]
+            crate::foreign::refuse_unknown(&snapshot)?;
             walk(&snapshot, &head, fetched, home, options)?
         }
     };

@@ -19,6 +19,8 @@ pub struct Options {
     pub max_unanchored: Option<Duration>,
     /// Whether to hash the evidence and each call's files again.
     pub files: bool,
+    /// Whether it must be a bundle, so that one whose manifest was taken away does not pass as a plain ledger.
+    pub bundle: bool,
     /// For an Agent Audit Trail: the signers' public keys, as JWK or PEM.
     pub keys_file: Option<std::path::PathBuf>,
     /// For an Agent Audit Trail: the revision of the draft to hold it to. The default is 9.
@@ -65,6 +67,9 @@ impl Options {
         for (name, claim) in report.claims.named() {
             let asked = self.require.iter().find(|asked| asked.claim == name && claim.verdict > asked.least);
             unmet.extend(asked.map(|asked| format!("`{name}` must be {}, and is {}", asked.least, claim.verdict)));
+        }
+        if self.bundle && report.format != "callseal-bundle" {
+            unmet.push("this is no bundle: it has no manifest, so only its entries were checked".to_owned());
         }
         // A date in the future counts by its distance too, or one such entry would end this check for good.
         let age = report.unanchored_since.and_then(|since| (Timestamp::now().0 - since.0).abs().to_std().ok());

@@ -33,6 +33,7 @@ function drawDetail(row) {
   const sections = row.content.map(([name, text]) => [make("h3", "", sentence(name.replaceAll("_", " "))), make("pre", "", text)]);
   return make("div", "detail",
     make("div", "", row.doubt && make("p", "", pill("unchecked", "not checked"), " ", withCode(row.doubt)), sections,
+      sections.length === 0 && make("p", "faint", "No content: it had none, or that was erased or withheld."),
       row.state === "unfinished" && make("p", "faint", "No outcome is recorded: it is still running, or a crash cut it off.")),
     make("dl", "facts", facts([["dashboard", link], ...row.facts])));
 }

@@ -96,7 +96,8 @@ function drawCharts({ timeline, bar_seconds, totals, tools }) {
   fill($("bar-width"), count > 0 && `· ${counted(bar_seconds / size, unit)} a bar, at most ${counted(tallest, "call")}`);
   fill($("timeline"), bars).ariaLabel = `Calls over time: ${inWords(totals) || "none"}`;
   fill($("axis"), count > 0 ? [first, first + count * bar_seconds].map((time) => make("span", "", `${moment(time * 1000)} UTC`)) : "No calls.");
-  fill($("totals"), STATES.filter((state) => totals[state]).map((state) => make("span", state, `${number(totals[state])} ${state}`)));
+  const label = (state) => `${number(totals[state])} ${state}${state === "damaged" ? " (no time known)" : ""}`;
+  fill($("totals"), STATES.filter((state) => totals[state]).map((state) => make("span", state, label(state))));
 
   const ranked = Object.entries(tools).sort(([, one], [, other]) => total(other) - total(one));
   const rest = ranked.splice(ranked.length > 8 ? 7 : 8), merged = {};
@@ -115,6 +116,7 @@ function drawCase({ report, evidence, custody }) {
   fill($("case-facts"), about && facts([
     ["Case", about.case_id], ["Ledger", mono(about.ledger_id)], ["Examiner", about.examiner], ["Mode", about.mode],
     ["State", report.closed_at ? `closed at entry ${report.closed_at}` : "open"], ["Merkle root", mono(report.tree?.root)],
+        ["Bodies", report.withheld_bodies > 0 && "withheld, and with them the details of evidence and custody"],
     ...report.anchors.map(({ place, through }) => ["Anchor", `${place}, through entry ${number(through)}`]),
   ]));
   const tone = (state) => (["registered", "matches"].includes(state) ? "intact" : "damage");

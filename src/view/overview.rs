@@ -48,17 +48,23 @@ impl Overview {
         }
     }
 
+    /// Custody belongs to the case, so no filter narrows it.
+    pub fn note_custody(&mut self, row: &Row) {
+        let prefix = &row.entry.prefix;
+        if prefix.event_type == EventType::Note
+            && !row.entry.is_damaged()
+            && self.custody.len() < MOST_NOTES
+            && let Some(custody) = row.entry.content("custody")
+        {
+            self.custody.push(serde_json::json!({"seq": prefix.seq, "time": prefix.timestamp_utc, "item": prefix.item_id, "transfer": custody}));
+        }
+    }
+
     pub fn count(&mut self, row: &Row) {
         let (prefix, state) = (&row.entry.prefix, row.state());
         self.rows += 1;
         if row.entry.is_damaged() {
             return *self.totals.entry(state).or_default() += 1;
-        }
-        if prefix.event_type == EventType::Note
-            && self.custody.len() < MOST_NOTES
-            && let Some(custody) = row.entry.content("custody")
-        {
-            self.custody.push(serde_json::json!({"seq": prefix.seq, "time": prefix.timestamp_utc, "item": prefix.item_id, "transfer": custody}));
         }
         let Some(tool) = prefix.tool.as_deref() else { return };
         let tool = if self.tools.len() < MOST_TOOLS || self.tools.contains_key(tool) { tool } else { "(others)" };

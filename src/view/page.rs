@@ -45,8 +45,9 @@ impl Subject {
         if let Source::Ledger(reader) = source {
             overview.evidence = reader.evidence().unwrap_or_default();
         }
-        self.each_row(source, filter, |row| {
-            overview.count(&row);
+        self.each_row(source, &Filter::default(), |row| {
+            overview.note_custody(&row);
+            filter.keeps(&row).then(|| overview.count(&row));
             Ok(())
         })?;
         Ok(overview)

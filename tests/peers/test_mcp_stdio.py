@@ -194,7 +194,10 @@ def test_a_task_ends_when_its_outcome_is_fetched_and_only_once(scratch, wire):
     wire.returns(result(8))
     wire.close()
     assert [outcome for _, outcome in scratch.outcomes()] == ["success", "failure", "success", "cancelled", "unknown"]
-    assert (len(scratch.entries("tool_result")), [note.get("ends_session") for note in scratch.entries("note")]) == (5, [None, True])
+    assert (len(scratch.entries("tool_result")), [note.get("ends_session") for note in scratch.entries("note")]) == (
+        5,
+        [None, True],
+    )
 
 
 def test_each_round_is_ruled_on_and_linked_and_its_state_is_not_kept(scratch, wire):

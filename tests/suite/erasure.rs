@@ -240,10 +240,43 @@ fn nothing_is_erased_by_default_and_retention_erases_what_is_old() {
         let scratch = with_name();
         scratch.callseal(&["erase", "--retention"]).exits(2).says("retention_days");
         scratch.write("home/settings.toml", "retention_days = 1");
-        scratch.callseal(&["erase", "--retention"]).exits(0).says("Nothing");
+        scratch.callseal(&["erase", "--retention"]).exits(0).says("No body matches");
         scratch.write("home/settings.toml", "retention_days = 0.00000001");
         let _recorder = (!by_command).then(|| scratch.recorder());
         by_command.then(|| scratch.callseal(&["run", "--", "true"]).exits(0));
         wait_until(|| scratch.verify().erased_bodies >= 8);
     }
+}
+
+#[test]
+fn a_torn_write_that_no_writer_has_seen_yet_goes_too() {
+    for (choice, torn) in [(&["--text"][..], "Quist"), (&["--seq", "2"], "Quist"), (&["--text"], "only-in-the-tail")] {
+        let scratch = with_name();
+        let active = scratch.path("ledger/ledger.jsonl");
+        let tail = format!("{{\"v\":1,\"seq\":10,\"batch\":10,\"body\":{{\"arguments\":\"torn {torn}");
+        fs::write(&active, [fs::read(&active).unwrap(), tail.into_bytes()].concat()).unwrap();
+        let mut erase = scratch.command(&[&["erase", "--reason", "asked", "--yes"], choice].concat());
+        scratch.feed(&mut erase, torn).exits(0).says("1 file of torn bytes");
+        assert!(!holds(&scratch.path("ledger"), &format!("torn {torn}").to_lowercase()), "{choice:?}");
+        assert_eq!(scratch.verdict().0, 0);
+    }
+}
+
+#[test]
+fn what_an_erasure_cannot_reach_or_find_is_said_and_our_own_words_match_nothing() {
+    let scratch = with_name();
+    let call = scratch.entries().into_iter().find(|entry| entry["event_type"] == "tool_call").unwrap();
+    for name in ["host", "actor", "case_id"] {
+        erase_text(&scratch, call[name].as_str().unwrap()).exits(1).says("can never be erased");
+    }
+    let scratch = with_name();
+    for ours in ["arguments", "result", "salt"] {
+        erase_text(&scratch, ours).exits(0).says("No body matches");
+    }
+    scratch.callseal(&["erase", "--session", "typo", "--reason", "asked", "--yes"]).exits(2).says("no session `typo`");
+    let recorder = scratch.recorder();
+    let _open = recorder.begin(&ToolCall::new("mail", json!({})).session("a"), &Policy::default()).unwrap();
+    scratch.callseal(&["erase", "--session", "a", "--dry-run"]).exits(0).says("No result has come yet for entry 10");
+    scratch.callseal(&["init", "--replace"]).exits(0);
+    scratch.callseal(&["erase", "--older-than", "0s", "--dry-run"]).exits(1).says("set aside");
 }

@@ -67,6 +67,26 @@ fn any_change_to_any_file_of_a_bundle_is_damage() {
     scratch.write("bundle/manifest.json", manifest.replace("false", "true"));
     scratch.write("bundle/ledger.jsonl", scratch.lines().iter().map(|line| without_body(line)).collect::<String>());
     as_stranger(&scratch, &key).exits(1);
+    assert_eq!(scratch.callseal(&["log", "bundle"]).out.matches("DAMAGED").count(), scratch.lines().len());
+}
+
+#[test]
+fn a_bundle_cannot_shed_its_manifest_by_posing_as_a_ledger_or_a_folder_of_them() {
+    let nest = "mv bundle data && mkdir bundle && cp data/manifest.* bundle && mv data bundle";
+    let strip = "rm bundle/manifest.* bundle/FORMAT.md";
+    for (change, needs_demand) in [
+        (nest.to_owned(), false),
+        (strip.to_owned(), false),
+        (format!("{nest} && rm bundle/manifest.*"), true),
+        (format!("{strip} && mv bundle/report.html bundle/index.html"), true),
+    ] {
+        let scratch = Scratch::with_calls(1);
+        scratch.callseal(&["export", "--format", "bundle", "--output", "bundle"]).exits(0).says("--bundle --vkey");
+        let flags = ["--vkey", &vkey(&scratch), "--bundle"];
+        as_stranger(&scratch, &flags).exits(0);
+        scratch.program("sh").args(["-c", &change]).ran().exits(0);
+        assert_ne!(as_stranger(&scratch, &flags[..2 + usize::from(needs_demand)]).code, 0, "{change}");
+    }
 }
 
 #[test]

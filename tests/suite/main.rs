@@ -13,6 +13,7 @@ mod disk_faults;
 mod erasure;
 mod exports;
 mod finding;
+mod foreign;
 mod forge;
 mod format;
 mod gpg;

@@ -4,7 +4,7 @@ use std::io::{BufRead, IsTerminal, Write};
 use std::process::ExitCode;
 
 use callseal::entry::Ranges;
-use callseal::erase::{Plan, Selection, apply_retention, retention_is_due};
+use callseal::erase::{Plan, Selection, retention_is_due, retention_plan};
 use callseal::read::{Reader, Text};
 use callseal::text::{count, harmless, size};
 use callseal::{BoxError, Home, Recorder};
@@ -18,7 +18,7 @@ const PREVIEWED: usize = 10;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
 #[command(
-    after_help = "Shows what would go, and asks. Exits 1 if nothing was erased, or if some of what was asked for remains."
+    after_help = "Shows what would go, and asks. Exits 1 if you decline, or if some of what was asked for remains."
 )]
 pub struct Erase {
     /// These entries, such as 7 or 7,10-20; a call goes with its result
@@ -34,7 +34,7 @@ pub struct Erase {
     #[arg(long, group = "what")]
     text: bool,
     /// What the `retention_days` setting calls for, without asking
-    #[arg(long, group = "what", conflicts_with = "dry_run")]
+    #[arg(long, group = "what")]
     retention: bool,
     /// Only finish an erasure that was interrupted
     #[arg(long, group = "what")]
@@ -61,17 +61,6 @@ impl Erase {
     pub fn execute(self, options: &Options) -> Outcome {
         let home = options.home_with_progress()?;
         let dir = options.ledger(&home)?;
-        if self.retention {
-            let recorded = apply_retention(&dir, &home)?;
-            print(|out| {
-                Ok(if recorded.is_empty() {
-                    writeln!(out, "Nothing is due.")
-                } else {
-                    writeln!(out, "Erased; see {recorded}.")
-                }?)
-            })?;
-            return Ok(ExitCode::SUCCESS);
-        }
         let end = Reader::open(&dir, &home)?.end()?;
         if let Some([_, past]) = self.seq.iter().find(|[_, last]| *last > end) {
             return Err(format!("the ledger ends at entry {end}, and has no entry {past}; nothing was erased").into());
@@ -82,18 +71,22 @@ impl Erase {
             _ if self.text => Selection::Holding(Text::new(&read_secret()?)?),
             _ => Selection::Entries(self.seq.into()),
         };
-        let plan = Plan::new(&dir, &home, &selection)?;
+        let (plan, reason) = if self.retention {
+            retention_plan(&dir, &home)?
+        } else {
+            (Plan::new(&dir, &home, &selection)?, "finishing".to_owned())
+        };
         print(|out| preview(out, &plan, &Reader::open(&dir, &home)?))?;
         let remains = if plan.out_of_reach.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
         if plan.is_empty() || self.dry_run {
             return Ok(remains);
         }
-        if !(self.yes || plan.entries.is_empty() || is_confirmed()?) {
+        if !(self.yes || self.retention || (plan.entries.is_empty() && plan.torn_files == 0) || is_confirmed()?) {
             say("nothing was erased; add --yes to do it without being asked");
             return Ok(ExitCode::FAILURE);
         }
         let waiting = || say("waiting for a reader of the ledger, such as `verify` or a pager, to finish");
-        let recorded = plan.carry_out(self.reason.as_deref().unwrap_or("finishing"), waiting)?;
+        let recorded = plan.carry_out(&self.reason.unwrap_or(reason), waiting)?;
         let record = if recorded.is_empty() { String::new() } else { format!(", as {recorded} records") };
         print(|out| {
             Ok(writeln!(
@@ -122,8 +115,15 @@ fn preview(out: &mut (dyn Write + Send), plan: &Plan, reader: &Reader) -> Result
     if plan.torn_files > 0 {
         writeln!(
             out,
-            "It also removes {}, which could hold a copy.",
+            "It removes {}, which could hold a copy.",
             count(plan.torn_files, "file of torn bytes", "files of torn bytes")
+        )?;
+    }
+    if !plan.open_calls.is_empty() {
+        writeln!(
+            out,
+            "No result has come yet for {}. If one comes, it is recorded whole: erase again then.",
+            plan.open_calls
         )?;
     }
     if !plan.pending.is_empty() {

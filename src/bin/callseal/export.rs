@@ -57,7 +57,7 @@ impl Export {
                     writeln!(out, "Wrote {} to {output}.", count(entries, "entry", "entries"))?;
                     Ok(writeln!(
                         out,
-                        "Give the receiver this command by another way than the bundle:\n  callseal verify {output} --vkey {vkey}"
+                        "Give the receiver this command by another way than the bundle:\n  callseal verify {output} --bundle --vkey {vkey}"
                     )?)
                 })?;
                 Ok(ExitCode::SUCCESS)

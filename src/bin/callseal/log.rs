@@ -25,7 +25,7 @@ pub struct Log {
     /// List every row
     #[arg(long, conflicts_with = "limit")]
     all: bool,
-    /// Go on to list each call as it ends
+    /// Go on to list each row as it ends
     #[arg(short, long)]
     follow: bool,
     /// Print a line of JSON for each row
@@ -62,7 +62,13 @@ impl Log {
                     merged.push((time, ledger, row));
                     Ok(())
                 });
-                ends.push((ledger.clone(), listed.map_err(say).unwrap_or_default()));
+                let unread = |error: BoxError| match error.downcast_ref() {
+                    Some(callseal::Error::NoLedger(_)) => {
+                        say(format_args!("the entries of {} are gone; run `callseal verify`", ledger.display()))
+                    }
+                    _ => say(error),
+                };
+                ends.push((ledger.clone(), listed.map_err(unread).unwrap_or_default()));
             }
             merged.sort_by_key(|(time, ..)| *time);
             let older = merged.len().saturating_sub(limit.unwrap_or(usize::MAX));

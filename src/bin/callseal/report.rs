@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use callseal::read::{Filter, ledgers_in};
+use callseal::read::Filter;
 use callseal::verify::Status;
 use callseal::view::{Subject, Viewer, write_report};
 use callseal::{BoxError, Home};
@@ -26,13 +26,6 @@ pub struct Page {
 impl Page {
     fn open(self, options: &Options, home: Home) -> Result<(PathBuf, Subject, Filter), BoxError> {
         let path = options.named_or_ledger(self.path, &home)?;
-        if let Some(first) = ledgers_in(&path, &home).first() {
-            return Err(format!(
-                "a page shows one ledger, and this is a folder of them; name one, such as {}",
-                first.display()
-            )
-            .into());
-        }
         Ok((path.clone(), Subject::at(&path, home, self.keys.options()), self.filters.build()?))
     }
 }

@@ -24,6 +24,9 @@ pub struct Verify {
     /// Also hash the evidence and the calls' files again, as they lie on disk now
     #[arg(long)]
     files: bool,
+    /// Fail unless it is a bundle, with a signed manifest of every file
+    #[arg(long)]
+    bundle: bool,
     #[command(flatten)]
     keys: Keys,
     /// Fail unless this claim is proved; or, as CLAIM=conditional, at least that; may be repeated
@@ -66,6 +69,7 @@ impl Verify {
             require: self.require,
             max_unanchored: self.max_unanchored,
             files: self.files,
+            bundle: self.bundle,
             ..self.keys.options()
         };
         let report = verify_with(options.named_or_ledger(self.path, &home)?, &home, &demands, progress())?;
