@@ -1,5 +1,6 @@
 //! Every change to a file that must survive a crash goes through here.
 
+use std::borrow::Cow;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::Path;
@@ -61,11 +62,19 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
 /// Adds `text` to a file that other processes may add to as well, on lines of its own.
 pub(crate) fn append(path: &Path, text: &str) -> Result<(), Error> {
     let file = private().open(path).and_then(|file| file.lock().map(|()| file)).during("open", path)?;
+    append_exactly(&file, path, |length| format!("{}{text}\n", if length > 0 { "\n" } else { "" }).into_bytes().into())
+}
+
+/// Adds what `bytes` gives for the file's length, whole or not at all.
+pub(crate) fn append_exactly<'a>(
+    file: &File,
+    path: &Path,
+    bytes: impl FnOnce(u64) -> Cow<'a, [u8]>,
+) -> Result<(), Error> {
     let length = file.metadata().during("open", path)?.len();
-    let written =
-        write_durably(&file, path, length, format!("{}{text}\n", if length > 0 { "\n" } else { "" }).as_bytes());
+    let written = write_durably(file, path, length, &bytes(length));
     if written.is_err() {
-        let _ = cut(&file, path, length);
+        let _ = cut(file, path, length);
     }
     written.and_then(|()| if length == 0 { sync_dir(parent(path)) } else { Ok(()) })
 }

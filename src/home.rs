@@ -178,6 +178,10 @@ impl Home {
         Self { keys: self.keys.for_reading(), ..self.clone() }
     }
 
+    pub(crate) fn segment_bytes(&self) -> u64 {
+        self.settings.segment_bytes.unwrap_or(64 << 20).max(1)
+    }
+
     /// One of the folders that callseal keeps for itself, such as `heads`.
     pub(crate) fn folder(&self, name: &str) -> Option<PathBuf> {
         Some(self.data.as_ref()?.join(name))

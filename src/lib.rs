@@ -25,6 +25,8 @@ pub mod entry;
 pub mod erase;
 mod error;
 pub mod export;
+#[cfg(feature = "fleet")]
+pub mod fleet;
 #[cfg(feature = "foreign")]
 #[cfg_attr(
     not(feature = "cli"),

@@ -40,7 +40,7 @@ class Scratch:
         root.mkdir(exist_ok=True)
         self.root, self.ledger, self.children = root, root / "ledger", []
         self.env = {
-            "PATH": os.environ["PATH"],
+            "PATH": os.environ["PATH"] + ":/usr/sbin",
             "HOME": str(root / "user"),
             "CALLSEAL_HOME": str(root / "home"),
             "CALLSEAL_LEDGER": str(self.ledger),

@@ -4,6 +4,7 @@ mod agents;
 mod anchors;
 mod calls;
 mod extras;
+mod fleet;
 mod reading;
 mod rules;
 mod scale;
@@ -26,9 +27,11 @@ fn main() {
     }
     let sections: &[(&str, fn())] = &[
         ("calls", calls::run),
+        ("large", calls::large),
         ("scale", scale::run),
         ("reading", reading::ledger),
         ("foreign", reading::agentmetry),
+        ("fleet", fleet::run),
         ("hook", agents::hook),
         ("proxy", agents::proxy),
         ("redaction", rules::redaction),

@@ -1,19 +1,40 @@
-//! What a million entries cost: opening and appending, and `verify`'s time and memory.
+//! What ten million entries cost: opening and appending, and `verify`'s time and memory. It needs 15 GB.
 
 use std::path::Path;
 
-use crate::support::{BINARY, beside, measure, on_tasks, on_threads, rate, recorder, scratch};
+use crate::support::{BINARY, beside, command, measure, on_tasks, on_threads, peer, rate, recorder, scratch};
+
+const WITNESS_LOG: &str = "
+import time, witness_log
+log = witness_log.open('theirs.log')
+tool = witness_log.step(log)(lambda number: number)
+[tool(number) for number in range(50_000)]
+dossier, start = log.to_dossier_json(), time.perf_counter()
+witness_log.verify_dossier_json(dossier, 0.66, log.identity_pubkey_hex())
+print(100_000 / (time.perf_counter() - start))
+";
 
 pub fn run() {
     let (large, small) = (scratch(), scratch());
     on_tasks(&recorder(large.path()), 500, 1000);
-    let [seconds, peak] = measure(large.path(), BINARY, &["verify"]);
-    println!("verify: {:.0} entries/s, in at most {peak} MiB", 1e6 / seconds);
+    let theirs =
+        peer("python").map(|python| command(small.path(), python).args(["-c", WITNESS_LOG]).output().unwrap().stdout);
+    let theirs = theirs.map_or(f64::NAN, |printed| serde_json::from_slice(&printed).unwrap());
+    for (entries, more_calls) in [(1e6, 0), (1e7, 9000)] {
+        on_tasks(&recorder(large.path()), 500, more_calls);
+        let [seconds, peak] = measure(large.path(), BINARY, &["verify"]);
+        println!(
+            "verify, {entries} entries: {:.0} a second, {:.1} times witness-log's {theirs:.0}, in {peak} MiB",
+            entries / seconds,
+            entries / seconds / theirs
+        );
+    }
 
-    on_threads(&recorder(small.path()), 1, 5);
+    on_threads(&recorder(small.path()), 10, 50);
     let open_and_call = |dir: &Path| 1e6 / rate(1, || _ = on_threads(&recorder(dir), 1, 1));
     let [at_large, at_small, ratio] = beside(51, || open_and_call(large.path()), || open_and_call(small.path()));
     println!(
-        "open and one call: {at_large:.0} µs at a million entries, {at_small:.0} µs from ten on; ratio {ratio:.2}"
+        "open and one call: {at_large:.0} µs at ten million entries, {at_small:.0} µs at a thousand; ratio {ratio:.2}"
     );
+    println!("log: {:.1} ms", measure(large.path(), BINARY, &["log"])[0] * 1e3);
 }

@@ -31,9 +31,32 @@ fn source(from: usize, bytes: usize) -> &'static str {
     &SOURCE[SOURCE.floor_char_boundary(from)..SOURCE.floor_char_boundary(from + bytes)]
 }
 
+/// Source code, shell output, JSON and text in other scripts, in equal turns.
+pub fn content(bytes: usize) -> String {
+    let turn = |number: usize| {
+        let listing = format!(
+            "-rw-r--r-- 1 build build {:6} Mar  3 14:{:02} src/module_{number}.rs\n   Compiling part-{number} v0.{number}.1\n",
+            number * 37,
+            number % 60
+        );
+        let record = json!({"id": number, "status": "shipped", "url": format!("https://example.org/orders/{number}"), "total": 19.5});
+        format!(
+            "{}{listing}{record}\nGrüße aus Köln. 注文は明日届きます。Заказ №{number} отправлен.\n",
+            source(number * 131 % 9000, 130)
+        )
+    };
+    let mut text: String = (0..=bytes / 300).map(turn).collect();
+    text.truncate(text.floor_char_boundary(bytes));
+    text
+}
+
+fn call_with(content: &str) -> ToolCall {
+    ToolCall::new("write_file", json!({"path": "src/ledger/writer.rs", "content": content}))
+}
+
 /// 1 KB of arguments.
 pub fn call() -> ToolCall {
-    ToolCall::new("write_file", json!({"path": "src/ledger/writer.rs", "content": source(2000, 940)}))
+    call_with(&content(1000))
 }
 
 /// 200 bytes of result.
@@ -55,7 +78,11 @@ pub fn raw_syncs(dir: &Path, count: usize) -> f64 {
 
 /// Calls per second through the blocking `Recorder`.
 pub fn on_threads(recorder: &Recorder, callers: usize, each: usize) -> f64 {
-    let (call, result, policy) = (call(), result(), Policy::default());
+    on_threads_with(recorder, &content(1000), callers, each)
+}
+
+pub fn on_threads_with(recorder: &Recorder, content: &str, callers: usize, each: usize) -> f64 {
+    let (call, result, policy) = (call_with(content), result(), Policy::default());
     let work = || {
         (0..each).for_each(|_| _ = recorder.begin(&call, &policy).unwrap().finish(Ending::success(&result)).unwrap())
     };
@@ -64,7 +91,11 @@ pub fn on_threads(recorder: &Recorder, callers: usize, each: usize) -> f64 {
 
 /// Calls per second through the tower stack.
 pub fn on_tasks(recorder: &Recorder, callers: usize, each: usize) -> f64 {
-    let (call, result) = (call(), std::sync::Arc::new(result()));
+    on_tasks_with(recorder, &content(1000), callers, each)
+}
+
+pub fn on_tasks_with(recorder: &Recorder, content: &str, callers: usize, each: usize) -> f64 {
+    let (call, result) = (call_with(content), std::sync::Arc::new(result()));
     let tools = ServiceBuilder::new()
         .layer(DenyRuleLayer::new(Policy::default()))
         .layer(LedgerEmitterLayer::new(recorder.clone()))

@@ -26,7 +26,7 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub(super) fn sign(ledger_id: Uuid, size: u64, root: Hash, key: &LedgerKey) -> Self {
+    pub(crate) fn sign(ledger_id: Uuid, size: u64, root: Hash, key: &LedgerKey) -> Self {
         let public = VerifierKey::of_ledger(ledger_id, key.public_key());
         let text = format!("{}\n{size}\n{}\n", public.name, encode(&root));
         let signature = key.sign(text.as_bytes());

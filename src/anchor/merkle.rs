@@ -15,10 +15,10 @@ pub(crate) fn node(left: &Hash, right: &Hash) -> Hash {
 }
 
 /// The roots of a tree's perfect subtrees, which is all that it takes to go on adding leaves.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Frontier {
     pub size: u64,
-    peaks: Vec<Hash>,
+    pub(super) peaks: Vec<Hash>,
 }
 
 impl Frontier {

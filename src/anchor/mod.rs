@@ -35,3 +35,5 @@ pub use sink::{AnchorSink, Held, Publication, Stored, Trust};
 use sinks::*;
 pub(crate) use store::Store;
 pub use timer::Timer;
+#[cfg(feature = "fleet")]
+pub(crate) use tree::frontier_at;

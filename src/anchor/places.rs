@@ -65,6 +65,10 @@ fn sink(place: &str) -> Result<Arc<dyn AnchorSink>, String> {
         None | Some("file") if !is_git && !place.is_empty() => {
             Ok(Arc::new(FileSink::new(place.trim_start_matches("file://"))))
         }
+        #[cfg(feature = "fleet")]
+        Some("nats" | "tls") => Ok(Arc::new(crate::fleet::StreamSink(
+            crate::fleet::Broker::parse(place).map_err(|error| format!("is wrong: {error}"))?,
+        ))),
         #[cfg(feature = "sinks")]
         Some("s3") => Ok(Arc::new(super::S3Sink::parse(place)?)),
         #[cfg(feature = "sinks")]
@@ -74,7 +78,8 @@ fn sink(place: &str) -> Result<Arc<dyn AnchorSink>, String> {
         #[cfg(feature = "sinks")]
         scheme if is_git || matches!(scheme, Some("git" | "ssh")) => Ok(Arc::new(super::GitSink::parse(place)?)),
         _ if cfg!(feature = "sinks") => {
-            Err("is of no known kind: give a path, or a URL that starts with git+, tsa+, witness+ or s3://".into())
+            Err("is of no known kind: give a path, or a URL that starts with git+, tsa+, witness+, s3:// or nats://"
+                .into())
         }
         _ => Err("needs callseal's `sinks` feature".into()),
     }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::store::{Progress, Store};
 use super::tree::Tree;
 use super::{AnchorSink, Checkpoint, Places, Publication};
-use crate::entry::Mode;
+
 use crate::error::{Breach, Error};
 use crate::ledger::{self, Probe};
 use crate::{Home, paths};
@@ -68,10 +68,8 @@ fn run(dir: &Path, home: &Home, places: &Places) -> Result<Anchored, Error> {
         if was_current {
             return Ok(Published { place, was_current, error: None });
         }
-        let sent = match probe.end.context.case.mode {
-            Mode::Airgap if sink.is_remote() => {
-                Err("this is an airgap case, so no connection is made; use `anchor --print`".into())
-            }
+        let sent = match probe.end.context.case.mode.allow_connection() {
+            Err(refusal) if sink.is_remote() => Err(format!("{refusal}; use `anchor --print`").into()),
             _ => sink.publish(&Publication { checkpoint: &checkpoint, last_size: progress.size, tree: &tree }),
         };
         if let Some(receipt) = sent.as_ref().ok().filter(|receipt| !receipt.is_empty()) {

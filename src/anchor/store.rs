@@ -48,7 +48,7 @@ impl Store {
         }
     }
 
-    pub(super) fn keep(&self, checkpoint: &Checkpoint) -> Result<(), Error> {
+    pub(crate) fn keep(&self, checkpoint: &Checkpoint) -> Result<(), Error> {
         disk::replace(&self.0.join("checkpoint"), checkpoint.to_string().as_bytes())
     }
 
@@ -75,6 +75,13 @@ impl Store {
 
     pub(super) fn keep_progress(&self, place: &str, progress: &Progress) -> Result<(), Error> {
         disk::replace(&self.of_place(place, "json"), &serde_json::to_vec(progress).expect("it is plain data"))
+    }
+
+    /// For a place that is given checkpoints by other means than `anchor`.
+    #[cfg(feature = "fleet")]
+    pub fn note_published(&self, place: &str, size: u64) -> Result<(), Error> {
+        let _lock = self.lock()?;
+        self.keep_progress(place, &Progress { size: size.max(self.progress(place).size), error: None })
     }
 
     pub(super) fn keep_receipt(&self, place: &str, checkpoint: &Checkpoint, receipt: &[u8]) -> Result<(), Error> {

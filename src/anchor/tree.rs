@@ -107,3 +107,28 @@ impl<'a> Tree<'a> {
         merkle::consistency_path(old, size).into_iter().map(|subtree| self.root(subtree)).collect()
     }
 }
+
+/// What it takes to go on from the first `size` entries, if they have the root `root`.
+#[cfg(feature = "fleet")]
+pub(crate) fn frontier_at(snapshot: &Snapshot, size: u64, root: Hash) -> Result<Option<merkle::Frontier>, Error> {
+    let store = super::Store::of(&snapshot.dir);
+    // The root tells whether the cache was right.
+    for cached in [store.nodes(), Vec::new()] {
+        let blocks = (0..=cached.len() as u64).rfind(|&blocks| nodes_for(blocks) <= cached.len()).unwrap_or(0);
+        let mut tree = Tree::new(snapshot, cached, size.min(blocks * BLOCK + 1));
+        let kept = tree.nodes.len();
+        tree.grow_to(size)?;
+        let subtrees =
+            (0..u64::BITS).rev().filter(|bit| size >> bit & 1 == 1).map(|bit| (size >> bit << bit, 1 << bit));
+        let peaks = subtrees.map(|(end, leaves)| tree.root(end - leaves..end)).collect::<Result<_, _>>()?;
+        let frontier = merkle::Frontier { size, peaks };
+        if frontier.root() == root {
+            // Only a cache, and the ledger may lie on read-only media.
+            let _ = store.keep_nodes(&tree.nodes, kept);
+            return Ok(Some(frontier));
+        } else if kept == 0 {
+            break;
+        }
+    }
+    Ok(None)
+}

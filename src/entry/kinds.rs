@@ -159,3 +159,9 @@ words! {
         InDoubt = "in_doubt",
     }
 }
+
+impl Mode {
+    pub(crate) fn allow_connection(self) -> Result<(), &'static str> {
+        if self == Self::Airgap { Err("this is an airgap case, so no connection is made") } else { Ok(()) }
+    }
+}

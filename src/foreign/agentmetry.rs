@@ -19,6 +19,8 @@ pub(super) struct Agentmetry {
     /// The last `seq` and hash, as the writer noted them beside the trail.
     sidecar: Option<Sidecar>,
     anchor_logs: Vec<(PathBuf, Vec<Result<Anchor, String>>)>,
+    /// The anchor log that lies with the trail.
+    beside: Option<PathBuf>,
     sizes: std::collections::BTreeSet<u64>,
 }
 
@@ -74,23 +76,27 @@ impl Agentmetry {
         let places = home.places().ok().filter(|places| !places.from_settings).unwrap_or_default();
         let beside = Some(log.path.with_added_extension("anchors.jsonl")).filter(|path| path.is_file());
         let mut anchor_logs = Vec::new();
-        for path in places.sinks.iter().map(|sink| PathBuf::from(sink.name())).chain(beside) {
+        for path in places.sinks.iter().map(|sink| PathBuf::from(sink.name())).chain(beside.clone()) {
             anchor_logs.push((path.clone(), read_anchors(&path, &log.path)?));
         }
         let sizes =
             anchor_logs.iter().flat_map(|(_, anchors)| anchors).flatten().map(|anchor| anchor.tree_size).collect();
-        Ok(Self { sidecar: sidecar.and_then(|text| serde_json::from_str(trimmed(&text)).ok()), anchor_logs, sizes })
+        Ok(Self {
+            sidecar: sidecar.and_then(|text| serde_json::from_str(trimmed(&text)).ok()),
+            anchor_logs,
+            beside,
+            sizes,
+        })
     }
 
     fn judge_anchors(&self, chain: &Chain, pass: &mut Pass<'_>) {
-        let is_altered = pass
-            .findings
-            .listed
-            .iter()
-            .any(|finding| finding.line.is_some() && finding.severity > crate::verify::Severity::Notice);
         for (path, anchors) in &self.anchor_logs {
-            let name = path.file_name().unwrap_or_default().display().to_string();
-            let mut place = PlaceReport { place: name.clone(), checkpoints: 0, through: 0, weak: true };
+            let weak = Some(path) == self.beside.as_ref();
+            let name = if weak { path.file_name().unwrap_or_default() } else { path.as_os_str() }.display().to_string();
+            let mut place = PlaceReport { place: name.clone(), checkpoints: 0, through: 0, weak };
+            if !weak && anchors.is_empty() {
+                pass.findings.note(Kind::AnchorMissing, format!("{name} holds no anchor"));
+            }
             for anchor in anchors {
                 let (kind, message) = match anchor {
                     Err(problem) => (Kind::BadAnchor, problem.clone()),
@@ -98,7 +104,7 @@ impl Agentmetry {
                         Kind::Truncated,
                         format!("records were deleted: it covers {tree_size}, and the trail has {}", pass.tip.seq),
                     ),
-                    Ok(_) if is_altered => continue,
+                    Ok(anchor) if pass.has_hole && !chain.roots.contains_key(&anchor.tree_size) => continue,
                     Ok(anchor) if chain.roots.get(&anchor.tree_size) == Some(&anchor.root_sha256) => {
                         (place.checkpoints, place.through) =
                             (place.checkpoints + 1, place.through.max(anchor.tree_size));
@@ -201,7 +207,9 @@ impl Format for Agentmetry {
         (chain.claimed, chain.is_lost) = (Some((seq.unwrap_or_default(), declared.unwrap_or(hash))), false);
         pass.advance(hash);
         chain.frontier.push(leaf);
-        chain.roots.extend(self.sizes.contains(&pass.tip.seq).then(|| (pass.tip.seq, chain.frontier.root())));
+        chain.roots.extend(
+            (self.sizes.contains(&pass.tip.seq) && !pass.has_hole).then(|| (pass.tip.seq, chain.frontier.root())),
+        );
         if self.sidecar.as_ref().is_some_and(|sidecar| Some(sidecar.seq) == seq) {
             chain.at_sidecar = declared;
         }
@@ -237,7 +245,9 @@ impl Format for Agentmetry {
         pass.report.tree =
             (pass.status() != Status::Damaged && end > 0).then(|| Tree { size: end, root: chain.frontier.root() });
         pass.shown.no_end = "there is no readable sidecar or anchor, and a chain says nothing of its own end";
-        pass.shown.raise_by = "keep the anchor log on another host, and name that copy with --anchors";
+        if pass.report.anchors.iter().all(|place| place.weak) {
+            pass.shown.raise_by = "keep the anchor log on another host, and name that copy with --anchors";
+        }
     }
 
     fn gist(record: &Record<'_>) -> Gist {

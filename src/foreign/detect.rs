@@ -44,6 +44,9 @@ impl Style {
 /// The foreign logs that `path` is or holds. A path where callseal has written a ledger never has one.
 pub(crate) fn logs_in(path: &Path, home: &Home) -> Result<Vec<Log>, Error> {
     let path = crate::paths::locate(path)?;
+    let is_archive = path.extension().is_some_and(|kind| kind == "archive") && path.is_dir() && !holds_segments(&path);
+    let path = if is_archive { path.with_extension("jsonl") } else { path };
+
     let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
     let is_segment = path.file_name().is_some_and(|name| name == "ledger.jsonl");
     if (path.is_dir() || is_segment) && Heads::new(home, folder).at_path().is_some() {
@@ -57,12 +60,32 @@ pub(crate) fn logs_in(path: &Path, home: &Home) -> Result<Vec<Log>, Error> {
         let is_verdict = |log: &Log| matches!(log.style, Style::VerdictBlake3 | Style::VerdictSha256);
         return Ok(Vec::from_iter(Log::at(path.join("ledger.jsonl"))?.filter(is_verdict)));
     }
-    let is_log = |file: &PathBuf| {
-        file.extension().is_some_and(|kind| kind == "jsonl") && !file.to_string_lossy().ends_with(".anchors.jsonl")
+    candidates(&path).into_iter().filter_map(|file| Log::at(file).transpose()).collect()
+}
+
+/// What should be a log in `folder`, by its own name or by what lies beside it.
+fn candidates(folder: &Path) -> std::collections::BTreeSet<PathBuf> {
+    let log_of = |file: PathBuf| {
+        let name = file.file_name()?.to_str()?;
+        let trail =
+            name.strip_suffix(".anchors.jsonl").or(name.strip_suffix(".chain")).map(|name| file.with_file_name(name));
+        let is_log = name.to_lowercase().ends_with(".jsonl");
+        trail.or_else(|| name.ends_with(".archive").then(|| file.with_extension("jsonl"))).or(is_log.then_some(file))
     };
-    let mut files: Vec<_> = list(&path).filter(is_log).collect();
-    files.sort();
-    files.into_iter().filter_map(|file| Log::at(file).transpose()).collect()
+    list(folder).filter_map(log_of).collect()
+}
+
+/// The files in `folder` that are named as logs and are not among `logs`.
+pub(crate) fn unknown_in(folder: &Path, logs: &[Log]) -> Vec<PathBuf> {
+    let mut found = crate::paths::locate(folder).map(|folder| candidates(&folder)).unwrap_or_default();
+    logs.iter().for_each(|log| _ = found.remove(&log.path));
+    found.into_iter().collect()
+}
+
+/// The stem of the trail that `name` is a rotated part of: `STEM.FIRST-LAST.jsonl`.
+pub(crate) fn trail_of_part(name: &str) -> Option<&str> {
+    let (stem, range) = name.strip_suffix(".jsonl")?.rsplit_once('.')?;
+    range.split_once('-').filter(|(first, last)| first.parse::<u64>().and(last.parse::<u64>()).is_ok()).map(|_| stem)
 }
 
 /// A lone file in which no line is a record of any format is the wrong file, rather than a damaged log.
@@ -82,10 +105,10 @@ fn list(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 impl Log {
     fn at(path: PathBuf) -> Result<Option<Self>, Error> {
-        let stem = format!("{}.", path.file_stem().unwrap_or_default().display());
         let is_part = |file: &PathBuf| {
-            file.extension().is_some_and(|kind| kind == "jsonl")
-                && file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&stem))
+            file.file_name()
+                .and_then(|name| trail_of_part(name.to_str()?))
+                .is_some_and(|stem| path.file_stem() == Some(stem.as_ref()))
         };
         let mut files: Vec<_> = list(&path.with_extension("archive")).filter(is_part).collect();
         files.sort();
@@ -107,7 +130,7 @@ fn style_of(snapshot: &Snapshot) -> Result<Option<Option<Style>>, Error> {
         let Some(Record { node, .. }) = Record::parse(bytes, &text) else { continue };
         let has = |name: &str| node.at(name).is_some();
         return Ok(Some(match () {
-            () if has("body_hash") || (has("v") && has("seq")) => None,
+            () if has("body_hash") && has("hmac_sig") => None,
             () if node.is_object_at("trail") && node.is_object_at("event") => Some(Style::Agentmetry),
             () if has("hmac_sig") && has("entry_hash") => Some(Style::VerdictSha256),
             () if has("hmac_sig") && has("payload") => Some(Style::VerdictBlake3),
@@ -119,6 +142,7 @@ fn style_of(snapshot: &Snapshot) -> Result<Option<Option<Style>>, Error> {
             {
                 Some(Style::Aat)
             }
+            () if has("v") && has("seq") => None,
             () => continue,
         }));
     }

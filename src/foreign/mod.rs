@@ -8,7 +8,9 @@ mod record;
 mod verdict;
 
 pub(crate) use aat::keys::thumbprint;
-pub(crate) use detect::{Log, Style, logs_in, refuse_unknown};
+#[cfg(feature = "cli")]
+pub(crate) use detect::trail_of_part;
+pub(crate) use detect::{Log, Style, logs_in, refuse_unknown, unknown_in};
 
 use self::record::{Gist, Record};
 use crate::entry::{Hash, Hex};
@@ -41,6 +43,8 @@ struct Pass<'a> {
     tip: Tip,
     /// What vouches for the current record.
     integrity: Integrity,
+    /// Whether a link so far is broken or could not be checked. No later key vouches across that.
+    has_hole: bool,
     /// Blank lines since the last record.
     blank_lines: u64,
     shown: claims::Shown,
@@ -51,9 +55,17 @@ impl Pass<'_> {
     fn find(&mut self, kind: Kind, message: impl Into<String>) {
         let message = message.into();
         if kind.severity() == Severity::Damage {
-            self.integrity = Integrity::Damaged(message.clone());
+            (self.integrity, self.has_hole) = (Integrity::Damaged(message.clone()), true);
         }
         self.findings.add(kind, Some(self.spot), message);
+    }
+
+    /// The reader's key holds for the record that comes next.
+    fn vouch(&mut self) {
+        self.integrity = Integrity::Sound;
+        if !self.has_hole {
+            self.shown.keyed_through = self.tip.seq + 1;
+        }
     }
 
     fn advance(&mut self, hash: Hash) {
@@ -87,6 +99,14 @@ impl Log {
     /// Checks every record. `visit` gets each as a row.
     pub fn verify(&self, home: &Home, options: &Options, visit: Option<Visit<'_>>) -> Result<Report, Error> {
         options.refuse_unused_keys(self.style.as_str())?;
+        let names_places = home.places().is_ok_and(|places| !places.is_empty() && !places.from_settings);
+        if options.max_unanchored.is_some() || (names_places && self.style != Style::Agentmetry) {
+            let flag = if options.max_unanchored.is_some() { "--max-unanchored" } else { "--anchors" };
+            return Err(Error::Usage(format!(
+                "{flag} cannot be checked on a log of format {}; leave it out",
+                self.style
+            )));
+        }
         let mut report =
             with_format!(self, home, options, format => self.pass(&format, &self.snapshot.reporting_to(home), visit)?);
         options.hold(&mut report);
@@ -111,6 +131,7 @@ impl Log {
             spot: Spot::default(),
             tip: Tip::default(),
             integrity: unchecked(),
+            has_hole: false,
             blank_lines: 0,
             shown: Default::default(),
             report,
@@ -147,6 +168,7 @@ impl Log {
                 Some(Err(unfit)) => pass.find(Kind::Edited, format!("this line was changed: {unfit}")),
                 Some(Ok(_)) => {}
             }
+            pass.has_hole |= !matches!(examined, Some(Ok(_)));
             format.follow(&mut chain, examined.and_then(Result::ok), &mut pass);
             pass.blank_lines = 0;
             pass.report.calls += u64::from(is_call);

@@ -4,7 +4,7 @@ use super::record::{Gist, Record};
 use super::{Format, Pass, Style, canonical, sha256};
 use crate::entry::{Hash, MacKey, Outcome};
 use crate::json::{Form, Unfit};
-use crate::read::Integrity;
+
 use crate::verify::{Kind, Options};
 use crate::{Error, toml_file};
 
@@ -91,26 +91,27 @@ impl Format for Verdict {
     fn follow(&self, chain: &mut Chain, line: Option<Line>, pass: &mut Pass<'_>) {
         let expected = if pass.tip.seq == 0 { Some(Hash::default()) } else { chain.claimed.take() };
         let Some(line) = line else { return pass.advance(Hash::default()) };
-        pass.advance(line.hash);
+        if pass.blank_lines > 0 && !self.hashes_bytes {
+            pass.find(Kind::Nonconforming, "a blank line comes before this record; take it out");
+        }
         chain.authentic += u64::from(line.is_authentic == Some(true));
         let problem = match line.resaved {
-            Some(how) => format!("{how}, as after an editor saved it, and this format hashes each line's bytes"),
-            None if line.declared != Some(line.hash) => "its content does not match its hash".into(),
-            None if line.is_authentic == Some(false) => "its HMAC does not match".into(),
-            None => {
-                chain.claimed = Some(line.hash);
-                if expected.is_some_and(|expected| line.previous != Some(expected)) {
-                    return pass.find(
-                        Kind::Edited,
-                        "this line does not link to the one before it: that was changed, or lines are missing",
-                    );
-                } else if line.is_authentic == Some(true) {
-                    (pass.shown.keyed_through, pass.integrity) = (pass.tip.seq, Integrity::Sound);
-                }
-                return;
-            }
+            Some(how) => Some(format!("{how}, as after an editor saved it, and this format hashes each line's bytes")),
+            None if line.declared != Some(line.hash) => Some("its content does not match its hash".into()),
+            None => (line.is_authentic == Some(false))
+                .then(|| "its HMAC does not match, unless yours is another key".into()),
         };
-        pass.find(Kind::Edited, format!("this line was changed: {problem}"));
+        chain.claimed = problem.is_none().then_some(line.hash);
+        match problem {
+            Some(problem) => pass.find(Kind::Edited, format!("this line was changed: {problem}")),
+            None if expected.is_some_and(|expected| line.previous != Some(expected)) => pass.find(
+                Kind::Edited,
+                "this line does not link to the one before it: that was changed, or lines are missing",
+            ),
+            None if line.is_authentic == Some(true) => pass.vouch(),
+            None => {}
+        }
+        pass.advance(line.hash);
     }
 
     fn conclude(&self, chain: Chain, pass: &mut Pass<'_>) {

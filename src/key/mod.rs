@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 pub(crate) use ledger_key::LedgerKey;
 pub use public::VerifierKey;
-pub(crate) use public::{is_signed, rotated_key, rotation_message};
+pub(crate) use public::{is_signed, ledger_id_in, rotated_key, rotation_message};
 pub(crate) use ring::Keyring;
 pub use software::{KeyFile, SoftwareKey};
 pub(crate) use tpm::Tpm;

@@ -66,6 +66,11 @@ impl serde::Serialize for VerifierKey {
     }
 }
 
+/// From the name that a ledger's keys and checkpoints carry.
+pub(crate) fn ledger_id_in(name: &str) -> Option<Uuid> {
+    name.strip_prefix("callseal/")?.parse().ok()
+}
+
 pub(crate) fn is_signed(public_key: &Hex<32>, message: &[u8], signature: &[u8; 64]) -> bool {
     VerifyingKey::from_bytes(&public_key.0)
         .is_ok_and(|key| key.verify_strict(message, &Signature::from_bytes(signature)).is_ok())

@@ -3,6 +3,8 @@
 mod backward;
 mod catch_up;
 mod context;
+#[cfg(feature = "fleet")]
+pub(crate) mod copy;
 mod forward;
 mod head;
 mod lock;
@@ -25,6 +27,8 @@ pub(crate) use recovery::{BadRun, torn_name};
 pub(crate) use rewrite::{strip_segment, take_erasers_turn};
 #[cfg(feature = "cli")]
 pub(crate) use segments::AWAITED;
+#[cfg(feature = "fleet")]
+pub(crate) use segments::stamp;
 pub(crate) use segments::{ANCHORS, Position, REGISTRATIONS, Snapshot, holds_segments, is_segment};
 pub use start::{Case, Started};
 pub(crate) use start::{Opening, is_set_aside};

@@ -39,6 +39,12 @@ pub(crate) fn holds_segments(dir: &Path) -> bool {
     fs::read_dir(dir).into_iter().flatten().flatten().any(|item| item.file_name().to_str().is_some_and(is_segment))
 }
 
+/// Differs after each commit, and costs one system call.
+#[cfg(feature = "fleet")]
+pub(crate) fn stamp(dir: &Path) -> Option<(u64, std::time::SystemTime)> {
+    dir.join(ACTIVE).metadata().and_then(|found| Ok((found.len(), found.modified()?))).ok()
+}
+
 /// Where a line starts: the segment's index in a [`Snapshot`], and the byte within it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Position {

@@ -19,7 +19,6 @@ use crate::error::{Breach, During, Error, if_present};
 use crate::key::{KeyError, NewKey, rotation_message};
 use crate::{Home, disk, machine, paths};
 
-const DEFAULT_SEGMENT_BYTES: u64 = 64 << 20;
 /// A buffer that one large commit has swollen is given back.
 const KEPT_BUFFER: usize = 1 << 20;
 
@@ -201,7 +200,7 @@ impl Writer {
             Some(active) if self.is_as_left(&lock, &active) => active,
             _ => self.catch_up()?,
         };
-        if active.length >= self.home.settings.segment_bytes.unwrap_or(DEFAULT_SEGMENT_BYTES).max(1) {
+        if active.length >= self.home.segment_bytes() {
             active = self.close(&active)?;
         }
         Ok((lock, active))

@@ -21,13 +21,16 @@ words! {
 #[derive(Debug, Clone, Copy, Default, serde::Deserialize)]
 pub(crate) struct Declaration {
     pub bodies_withheld: bool,
+    #[serde(skip)]
+    pub is_mirror: bool,
 }
 
 impl Declaration {
     pub const OF_BUNDLE: &str = "manifest.json";
 
     pub fn in_folder(dir: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(dir.join(Self::OF_BUNDLE)).ok()?).ok()
+        let read = |name| serde_json::from_slice::<Self>(&std::fs::read(dir.join(name)).ok()?).ok();
+        read(Self::OF_BUNDLE).or_else(|| Some(Self { is_mirror: true, ..read(super::mirror::MARKER)? }))
     }
 }
 
@@ -39,8 +42,9 @@ impl Reader {
     /// A bundle's word for it counts only under its ledger's signature.
     fn withholds(&self) -> bool {
         *self.withholds.get_or_init(|| {
-            self.snapshot.declared.is_some_and(|copy| copy.bodies_withheld)
-                && self.last_public_key().is_some_and(|key| Manifest::signed_by(self.dir(), &key).is_some())
+            let is_signed =
+                || self.last_public_key().is_some_and(|key| Manifest::signed_by(self.dir(), &key).is_some());
+            self.snapshot.declared.is_some_and(|copy| copy.bodies_withheld && (copy.is_mirror || is_signed()))
         })
     }
 

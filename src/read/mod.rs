@@ -15,6 +15,7 @@ mod describe;
 mod evidence;
 mod filter;
 mod keys;
+pub(crate) mod mirror;
 mod replay;
 mod row;
 mod secret;

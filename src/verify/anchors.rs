@@ -41,7 +41,7 @@ pub(super) struct Support {
 /// looked at, so that no anchor can be ahead of it by mere timing.
 #[derive(Default)]
 pub(super) struct Fetched {
-    origin: String,
+    pub origin: String,
     by_place: Vec<(String, Vec<Held>)>,
     pub local: Option<Checkpoint>,
     problems: Vec<(Kind, String)>,
@@ -82,11 +82,12 @@ impl Fetched {
                     .collect();
                 sink.fetch(&fetched.origin, receipts)
             };
-            match if mode == Mode::Airgap && sink.is_remote() {
-                Err("this is an airgap case, so no connection is made".into())
-            } else {
-                fetch()
-            } {
+            match mode
+                .allow_connection()
+                .err()
+                .filter(|_| sink.is_remote())
+                .map_or_else(&mut fetch, |refusal| Err(refusal.into()))
+            {
                 Ok(found) => shown.extend(found),
                 Err(cause) => {
                     let kind = if Places::is_witness(&place) { Kind::WitnessDown } else { Kind::AnchorMissing };
@@ -312,22 +313,29 @@ fn apply_quorum(supports: &mut [Support], needed: usize) -> bool {
             seen.entry(key).or_default().push((support.size, support.time, support.is_live));
         }
     }
+    // Largest first, so that each can take on the best of those that cover it.
+    for of_one in seen.values_mut() {
+        of_one.sort_by_key(|(size, ..)| std::cmp::Reverse(*size));
+        for index in 1..of_one.len() {
+            let ((_, time, is_live), this) = (of_one[index - 1], &mut of_one[index]);
+            (this.1, this.2) = (this.1.min(time), this.2 || is_live);
+        }
+    }
     let mut has_quorum = false;
     for support in supports.iter_mut().filter(|support| matches!(support.trust, Trust::Witness(_))) {
-        let covering = |of_one: &Vec<(u64, Option<DateTime<Utc>>, bool)>, live: bool| {
-            of_one
-                .iter()
-                .filter(|(size, _, is_live)| *size >= support.size && (*is_live || !live))
-                .map(|(_, time, _)| *time)
-                .min()
-        };
-        let mut times: Vec<_> = seen.values().filter_map(|of_one| covering(of_one, false)).collect();
+        let covering = seen
+            .values()
+            .filter_map(|of_one| of_one[..of_one.partition_point(|(size, ..)| *size >= support.size)].last());
+        let (mut times, live) = (
+            Vec::from_iter(covering.clone().map(|(_, time, _)| *time)),
+            covering.filter(|(.., is_live)| *is_live).count(),
+        );
         times.sort();
         support.trust = match times.get(needed - 1) {
             Some(&time) => {
                 // The quorum stood when its last member signed, and shows the end only if all of it answered now.
                 (support.time, has_quorum) = (time, true);
-                support.is_live = seen.values().filter_map(|of_one| covering(of_one, true)).count() >= needed;
+                support.is_live = live >= needed;
                 Trust::Independent
             }
             None => Trust::Conditional(format!("{} of the {needed} witnesses that a quorum takes", times.len())),

@@ -39,6 +39,10 @@ words! {
         FileChanged = "file_changed",
         /// A file that a call made cannot be found by its recorded name.
         FileUnchecked = "file_unchecked",
+                /// A collector set messages aside.
+        SetAside = "set_aside",
+        /// No checkpoint covers the end of a mirror yet.
+        Provisional = "provisional",
         /// There are no entries.
         Empty = "empty",
         /// The key is not at hand.
@@ -107,20 +111,20 @@ words! {
 impl Kind {
     /// Whether it is about other files, and says nothing against the ledger itself.
     pub fn is_about_files(self) -> bool {
-        matches!(self, Self::EvidenceChanged | Self::FileChanged)
+        matches!(self, Self::EvidenceChanged | Self::FileChanged | Self::SetAside)
     }
 
     pub(crate) fn severity(self) -> Severity {
         use Kind::*;
         match self {
             Edited | Inserted | Deleted | Reordered | Truncated | Rewritten | BadSignature | EvidenceChanged
-            | FileChanged => Severity::Damage,
+            | FileChanged | SetAside => Severity::Damage,
             Nonconforming => Severity::Nonconforming,
             Empty | MissingKey | WrongKey | Unsupported | WrongVkey | AnchorMissing | BadAnchor | FileUnchecked
             | ErasureUnchecked => Severity::Unchecked,
             Torn | Recovered | Replaced | HeadMissing | Unfinished | Partial | NoCalls | WitnessDown | NotAnchored
             | Late | Erased | ErasurePending | Withheld | Warning | Unsigned | Unchained | Unmet
-            | EvidenceDisturbed | AfterClose => Severity::Notice,
+            | EvidenceDisturbed | AfterClose | Provisional => Severity::Notice,
         }
     }
 }

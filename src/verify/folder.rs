@@ -22,16 +22,18 @@ pub(super) fn verify(
     };
     let reports = ledgers.iter().map(|ledger| {
         let vkey = options.vkey.clone().filter(|vkey| is_of(ledger, vkey));
-        super::verify_one(ledger, home, &Options { vkey, ..options.clone() }, progress).unwrap_or_else(|error| Report {
-            findings: vec![Finding::new(Kind::FileUnchecked, error.to_string())],
-            ..Report::blank("callseal", ledger)
-        })
+        super::verify_one(ledger, home, &Options { vkey, ..options.clone() }, progress)
+            .unwrap_or_else(|error| unchecked(ledger, error.to_string()))
     });
     combine(
         folder,
         reports.collect(),
         options.vkey.as_ref().filter(|vkey| !ledgers.iter().any(|ledger| is_of(ledger, vkey))),
     )
+}
+
+pub(super) fn unchecked(path: &Path, why: String) -> Report {
+    Report { findings: vec![Finding::new(Kind::FileUnchecked, why)], ..Report::blank("callseal", path) }
 }
 
 /// `stray_key` is a key of the reader's that none of them has.

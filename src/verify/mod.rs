@@ -18,6 +18,7 @@ mod chain;
 mod claims;
 mod findings;
 mod folder;
+mod mirror;
 mod options;
 mod proof;
 mod report;
@@ -38,7 +39,9 @@ pub(crate) use {
 
 use self::anchors::{Fetched, Growth};
 use self::walk::{Examined, Walk};
+use crate::key::ledger_id_in;
 use crate::ledger::{Case, HeadStatus, Position, Snapshot, scan};
+use crate::read::mirror::Pin;
 use crate::{Error, Home};
 
 /// Checks every entry of the ledger at `path` against its MAC, its body, the chain, the known head, and
@@ -62,6 +65,12 @@ pub fn verify_with(
     if ledgers.is_empty() && options.vkey.is_none() {
         let logs = crate::foreign::logs_in(path, home)?;
         let mut reports = logs.iter().map(|log| log.verify(home, options, None)).collect::<Result<Vec<_>, _>>()?;
+        if !logs.is_empty() {
+            let unknown = crate::foreign::unknown_in(path, &logs).into_iter();
+            reports.extend(unknown.map(|file| {
+                folder::unchecked(&file, "this is empty, or no log of another tool; verify it alone".into())
+            }));
+        }
         match reports.len() {
             0 => {}
             1 => return Ok(reports.remove(0)),
@@ -113,11 +122,16 @@ fn walk(
     home: &Home,
     options: &Options,
 ) -> Result<Report, Error> {
+    let is_mirror = snapshot.declared.is_some_and(|copy| copy.is_mirror);
+    let pin =
+        ledger_id_in(&fetched.origin).filter(|_| is_mirror && options.vkey.is_none()).and_then(|id| Pin::of(home, id));
     let mut walk = Walk::new(snapshot, &home.keys, head, Growth::new(&fetched));
     scan(snapshot, Position::default(), Examined::line, |position, bytes, examined| {
         walk.step(position, bytes, examined)
     })?;
-    Ok(walk.report(fetched, options.vkey.as_ref()))
+    let mut report = walk.report(fetched, options.vkey.as_ref().or(pin.as_ref().map(|pin| &pin.vkey)));
+    pin.inspect(|pin| mirror::rest_on(pin, &mut report));
+    Ok(report)
 }
 
 /// Verifies `copy` in the place of the ledger at `path`. With `forged_end`, what the host keeps of the ledger was forged to match.
@@ -142,7 +156,7 @@ fn fetch(path: &Path, home: &Home, options: &Options) -> Result<Fetched, Error> 
     let (snapshot, head) = Snapshot::with_head(path, home)?;
     let of_first =
         snapshot.first_line()?.and_then(|first| Case::of(&first.ok()?.prefix)).map(|case| (case.ledger_id, case.mode));
-    let of_key = || Some((options.vkey.as_ref()?.name.strip_prefix("callseal/")?.parse().ok()?, Default::default()));
+    let of_key = || Some((ledger_id_in(&options.vkey.as_ref()?.name)?, Default::default()));
     let case = of_first.or(head.claimed().map(|head| (head.ledger_id, head.mode))).or_else(of_key);
     let places = home.places()?;
     // A third party is outside the air gap, and the ledger's own word must not keep them from their anchors.

@@ -56,7 +56,7 @@ impl Options {
             [("--keys", self.keys_file.is_some(), "aat"), ("--hmac-key-file", self.hmac_key_file.is_some(), "verdict")];
         match given.into_iter().find(|(_, is_given, meant_for)| *is_given && !format.starts_with(meant_for)) {
             Some((flag, _, meant_for)) => Err(crate::Error::Usage(format!(
-                "{flag} is for {meant_for} logs, and this is none (it reads as {format}); check the path"
+                "{flag} is for {meant_for} logs, and no line of this reads as one; check the path"
             ))),
             None => Ok(()),
         }
@@ -67,6 +67,13 @@ impl Options {
         for (name, claim) in report.claims.named() {
             let asked = self.require.iter().find(|asked| asked.claim == name && claim.verdict > asked.least);
             unmet.extend(asked.map(|asked| format!("`{name}` must be {}, and is {}", asked.least, claim.verdict)));
+            // A foreign log has no MAC to guard what lies past a claim's range.
+            let short =
+                claim.range.filter(|[_, last]| *last < report.entries && !report.format.starts_with("callseal"));
+            let is_asked = asked.is_none() && self.require.iter().any(|asked| asked.claim == name);
+            unmet.extend(
+                short.filter(|_| is_asked).map(|[_, last]| format!("`{name}` holds only through record {last}")),
+            );
         }
         if self.bundle && report.format != "callseal-bundle" {
             unmet.push("this is no bundle: it has no manifest, so only its entries were checked".to_owned());

@@ -225,6 +225,10 @@ impl<'a> Walk<'a> {
             .any(|finding| matches!(finding.kind, Kind::Edited | Kind::Inserted | Kind::Deleted | Kind::Reordered));
         // A damaged last line still counts as there: it was changed, not deleted.
         let end = self.chain.furthest.seq.max(if is_altered { self.spot.line } else { 0 });
+        if self.snapshot.declared.is_some_and(|copy| copy.is_mirror) {
+            let covered = fetched.local.as_ref().map_or(0, |checkpoint| checkpoint.size);
+            super::mirror::check(&self.snapshot.dir, covered, end, &mut self.findings);
+        }
         let judged = anchors::judge(fetched, &self.growth, end, vkey, is_altered, &mut self.findings);
         if let HeadStatus::Unchecked(stored, error) = self.head
             && stored.head.seq > self.chain.furthest.seq

@@ -13,7 +13,7 @@ function startReport(overview) {
 }
 
 function startLive() {
-  window.onunhandledrejection = ({ reason }) => (fill($("problem"), withCode(sentence(reason.message))).hidden = false);
+  window.onunhandledrejection = ({ reason }) => (fill($("problem"), withCode(reason.message)).hidden = false);
   const list = new CallList((query) => ask("calls", query).then(unpack), "");
   const showEntry = (seq) => list.showEntry(seq), whatIf = new WhatIf(showEntry);
   let stamp, isQuick = false;
@@ -40,8 +40,11 @@ function startLive() {
 
   $("refresh").onclick = check;
   acceptFiles(async () => {
+        // The last log's verdict must not stand for a file that is refused.
+    document.body.classList.add("unread");
     stamp = await ask("stamp");
     await Promise.all([list.show([]), check()]);
+    document.body.classList.remove("unread");
   });
   follow();
 }

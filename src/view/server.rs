@@ -149,10 +149,12 @@ impl Site {
         let private =
             || tempfile::Builder::new().permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir();
         let folder = dropped.take().filter(|(kept, _)| kept == batch).map_or_else(private, |(_, folder)| Ok(folder))?;
-        std::fs::write(
-            folder.path().join(std::path::Path::new(name).file_name().ok_or("that is no file's name")?),
-            bytes,
-        )?;
+        let name =
+            std::path::Path::new(name).file_name().and_then(|name| name.to_str()).ok_or("that is no file's name")?;
+        let inside = folder
+            .path()
+            .join(crate::foreign::trail_of_part(name).map(|stem| format!("{stem}.archive")).unwrap_or_default());
+        std::fs::create_dir_all(&inside).and_then(|()| std::fs::write(inside.join(name), bytes))?;
         *dropped = Some((batch.to_owned(), folder));
         Ok(())
     }

@@ -56,3 +56,4 @@ def test_a_dropped_file_that_is_no_log_is_said_to_be_none(scratch, recorder, pag
     )
     page.dispatch_event("body", "drop", {"dataTransfer": files})
     expect(page.locator("#problem")).to_contain_text("is no log that callseal knows")
+    expect(page.locator("#headline")).to_be_hidden()

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::common::{Run, Scratch};
 
-fn lines(set: &str, file: &str) -> Vec<String> {
+pub fn lines(set: &str, file: &str) -> Vec<String> {
     let text =
         std::fs::read_to_string(format!("{}/tests/corpus/{set}/{file}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()

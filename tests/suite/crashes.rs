@@ -101,7 +101,7 @@ fn kill_9_at_random_moments_loses_nothing_acknowledged() {
     let scratch = Scratch::new();
     scratch.write("home/settings.toml", "segment_bytes = 500000");
     let mut random = fastrand::Rng::with_seed(4);
-    for round in 0..200 {
+    for round in 0..std::env::var("CALLSEAL_KILLS").map_or(200, |rounds| rounds.parse().unwrap()) {
         let mut shell =
             scratch.program("sh").args(["-c", LOOP, BINARY, &round.to_string()]).process_group(0).spawn().unwrap();
         if round % 10 == 9 {

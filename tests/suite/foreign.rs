@@ -108,3 +108,47 @@ fn an_unsigned_log_of_another_format_cannot_stand_in_for_a_signed_one() {
     scratch.overwrite(fs::read(&log).unwrap());
     scratch.callseal(&["verify"]).exits(1);
 }
+
+/// A signed export's lines, in a folder of their own.
+fn signed_trail() -> (Scratch, PathBuf, Vec<String>) {
+    let scratch = Scratch::with_calls(2);
+    scratch.callseal(&["export", "--format", "aat", "--output", "aat"]).exits(0);
+    let log = crate::common::files(&scratch.path("aat"))
+        .into_iter()
+        .find(|file| file.extension().unwrap() == "jsonl")
+        .unwrap();
+    let lines = fs::read_to_string(&log).unwrap().lines().map(|line| format!("{line}\n")).collect();
+    (scratch, log, lines)
+}
+
+#[test]
+fn no_signature_vouches_across_a_record_that_cannot_be_hashed() {
+    let (scratch, log, mut lines) = signed_trail();
+    let sound = lines[2].clone();
+    for unfit in ["9007199254740993".to_owned(), format!("{}{}", "[".repeat(200), "]".repeat(200))] {
+        lines[2] = sound.replacen('{', &format!("{{\"extra\":{unfit},"), 1);
+        fs::write(&log, lines.concat()).unwrap();
+        let (code, report) = verdict(&scratch, &log, &["--keys", "aat/keys.json"]);
+        assert_eq!((code != 0, &report["mac_through"]), (true, &2.into()), "{report}");
+    }
+}
+
+#[test]
+fn a_folder_passes_only_if_all_that_is_named_as_a_log_was_checked() {
+    let (scratch, _, lines) = signed_trail();
+    let verify = || scratch.callseal(&["verify", "aat", "--keys", "aat/keys.json"]);
+    let edited = lines.concat().replace("count", "other");
+    for (name, content) in [
+        ("a.jsonl", ""),
+        ("b.jsonl", "junk\n"),
+        ("C.JSONL", &edited),
+        ("d.jsonl", &format!("{{\"v\":1,\"seq\":1}}\n{edited}")),
+        ("e.jsonl.chain", "{}"),
+    ] {
+        verify().exits(0);
+        let file = scratch.write(&format!("aat/{name}"), content);
+        assert_ne!(verify().code, 0, "{name}");
+        fs::remove_file(file).unwrap();
+    }
+    scratch.callseal(&["verify", "aat", "--keys", "aat/keys.json", "--max-unanchored", "1s"]).exits(2);
+}

@@ -48,3 +48,26 @@ fn the_python_verifier_accepts_what_this_release_writes() {
     let ran = stranger(&scratch, &scratch.path("ledger"), &files(&scratch.path("home/keys")));
     ran.exits(0).says(&format!("{} entries, head {}", head.seq, head.hash));
 }
+
+#[test]
+fn the_stored_ledger_with_every_event_keeps_verifying_and_reading() {
+    let (scratch, ledger) = (Scratch::new(), in_project("fixtures/every-event"));
+    let keys = ["fixtures/test.key", "fixtures/rotated.key"].map(in_project);
+    let run = |arguments: &[&str]| {
+        let mut command = scratch.command(arguments);
+        command.arg(&ledger).arg("--key-file").arg(&keys[0]).arg("--key-file").arg(&keys[1]).ran().exits(0)
+    };
+    let report = run(&["verify", "--json"]).json();
+    assert_eq!(
+        (&report["entries"], &report["mac_through"], &report["erased_bodies"]),
+        (&16.into(), &16.into(), &1.into())
+    );
+    stranger(&scratch, &ledger, &keys).exits(0).says(report["head"]["hash"].as_str().unwrap());
+    let text: String = files(&ledger).iter().filter_map(|file| std::fs::read_to_string(file).ok()).collect();
+    for event in
+        "case_init policy tool_call tool_result note evidence recovery erasure key_rotation case_close".split(' ')
+    {
+        assert!(text.contains(&format!("\"event_type\":\"{event}\"")), "{event}");
+    }
+    run(&["log", "--all"]).says("denied").says("an example");
+}

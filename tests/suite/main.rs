@@ -16,6 +16,7 @@ mod finding;
 mod foreign;
 mod forge;
 mod format;
+mod fuzz;
 mod gpg;
 mod heads;
 mod hooks;

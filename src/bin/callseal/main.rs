@@ -8,6 +8,7 @@ mod erase;
 mod evidence;
 mod export;
 mod filters;
+mod fleet;
 mod hook;
 mod init;
 mod install;
@@ -86,6 +87,12 @@ enum Command {
     Anchor(anchor::Anchor),
     /// Write a proof of one entry, or of one checkpoint extending another
     Prove(prove::Prove),
+    /// Follow the ledger, and publish its entries to NATS JetStream
+    Ship(fleet::Ship),
+    /// Take what hosts have shipped into a folder of mirrors
+    Collect(fleet::Collect),
+    /// See how all shipped ledgers stand
+    Fleet(fleet::FleetCommand),
     /// Check a policy, explain a ruling, or try a policy on recorded calls
     #[command(subcommand)]
     Policy(policy::Policy),
@@ -124,6 +131,9 @@ fn main() -> ExitCode {
         Command::Show(show) => show.execute(&options),
         Command::Verify(verify) => verify.execute(&options),
         Command::Init(init) => init.execute(&options),
+        Command::Ship(ship) => ship.execute(&options),
+        Command::Collect(collect) => collect.execute(&options),
+        Command::Fleet(fleet) => fleet.execute(),
         Command::Policy(policy) => policy.execute(&options),
         Command::Anchor(anchor) => anchor.execute(&options),
         Command::Prove(prove) => prove.execute(&options),

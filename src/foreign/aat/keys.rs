@@ -36,14 +36,18 @@ impl Keys {
     /// Reads a JWK, a set or list of those, or PEM public keys.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let text = toml_file::read(path)?;
-        let file: Value = serde_json::from_str(&text)
-            .unwrap_or_else(|_| text.split("BEGIN PUBLIC KEY-----").skip(1).map(from_pem).collect());
+        let file: Value = if text.trim_start().starts_with(['{', '[']) {
+            serde_json::from_str(&text)
+                .map_err(|cause| Error::Usage(format!("{} is not valid JSON: {cause}", path.display())))?
+        } else {
+            text.split("BEGIN PUBLIC KEY-----").skip(1).map(from_pem).collect()
+        };
         let listed = file.get("keys").unwrap_or(&file);
         let by_id: HashMap<_, _> =
             listed.as_array().map_or(std::slice::from_ref(listed), Vec::as_slice).iter().filter_map(from_jwk).collect();
         if by_id.is_empty() {
             return Err(Error::Usage(format!(
-                "{} holds no P-256, Ed25519 or ML-DSA-65 public key; give a JWK, a JWK set, or PEM",
+                "{} holds no P-256, Ed25519 or ML-DSA-65 public key; give PEM, or a JWK or a set of those in unpadded base64url",
                 path.display()
             )));
         }

@@ -13,7 +13,7 @@ use crate::Error;
 use crate::anchor::merkle::leaf;
 use crate::entry::Hash;
 use crate::json::{Form, Node, Unfit};
-use crate::read::Integrity;
+
 use crate::verify::{AatResult, Kind, Options, Status};
 
 const USUAL_REVISION: u8 = 9;
@@ -153,12 +153,12 @@ impl Format for Aat {
         };
         match line.signature {
             Signature::Good => {
-                (chain.signed, pass.shown.keyed_through, pass.integrity) =
-                    (chain.signed + 1, pass.tip.seq + 1, Integrity::Sound)
+                chain.signed += 1;
+                pass.vouch();
             }
             Signature::Unchecked => chain.unchecked += 1,
             Signature::Absent if line.facts.tombstone.is_some() => {
-                chain.bare_tombstone = chain.bare_tombstone.or(Some(pass.spot))
+                (chain.bare_tombstone, pass.has_hole) = (chain.bare_tombstone.or(Some(pass.spot)), true)
             }
             Signature::Absent => {}
             Signature::Bad(why) => pass.find(Kind::BadSignature, why),
@@ -174,7 +174,6 @@ impl Format for Aat {
         if let Some(spot) = chain.bare_tombstone.filter(|_| signed > 0) {
             let kind = if self.revision <= 4 { Kind::Warning } else { Kind::BadSignature };
             pass.findings.add(kind, Some(spot), "nobody signed this deletion, so anyone could have made it".into());
-            pass.shown.keyed_through = pass.shown.keyed_through.min(spot.line - 1);
         }
         if chain.unchecked > 0 {
             let signatures = crate::text::count(chain.unchecked, "signature", "signatures");
@@ -184,7 +183,7 @@ impl Format for Aat {
             pass.findings.note(
                 Kind::Unsigned,
                 format!(
-                    "nothing after record {} is signed, so anyone could have written that",
+                    "no signature vouches for all that follows record {}, so anyone could have written some of it",
                     pass.shown.keyed_through
                 ),
             );

@@ -1,0 +1,376 @@
+//! Takes the stream into mirrors. Its cursor, which is its acknowledgement, moves only past what is durable.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use async_nats::jetstream::message::StreamMessage;
+use futures_util::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+use tokio::task::JoinHandle;
+
+use super::broker::{BODIES, Broker, ENTRIES, Link, PERSISTENCE, Streams, flaw_of};
+use super::feed::Feed;
+use super::mirror::{Mirror, Parcel};
+use super::parcel::{Label, Sender, gather, get};
+use super::status::MirrorState;
+use super::{Trouble, blocking, erasure};
+use crate::entry::Hash;
+use crate::error::During;
+use crate::key::VerifierKey;
+use crate::read::mirror::Fault;
+use crate::{BoxError, Error, Home, disk};
+
+const CURSOR: &str = ".cursor";
+const POLL: Duration = Duration::from_millis(200);
+/// How much is taken in between two rounds of syncs.
+const ROUND_BYTES: usize = 32 << 20;
+const REPORT_ALL: Duration = Duration::from_secs(60);
+const AT_ONCE: usize = 16;
+
+/// One of several equal parts of a fleet, written `2/3`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Share(u32, u32);
+
+impl Share {
+    /// The whole fleet.
+    pub const ALL: Self = Self(1, 1);
+
+    fn has(self, sender: &Sender) -> bool {
+        u32::from_le_bytes(Hash::blake3(sender.ledger_id.as_bytes()).part(0).0) % self.1 + 1 == self.0
+    }
+}
+
+impl std::str::FromStr for Share {
+    type Err = &'static str;
+
+    fn from_str(typed: &str) -> Result<Self, Self::Err> {
+        let read = || {
+            typed
+                .split_once('/')
+                .and_then(|(part, parts)| Some(Self(part.trim().parse().ok()?, parts.trim().parse().ok()?)))
+        };
+        read()
+            .filter(|share| (1..=share.1).contains(&share.0))
+            .ok_or("give a part and the number of parts, such as 2/3")
+    }
+}
+
+/// Any difference but in `seen` means that the stream must be read from its start.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Cursor {
+    stream_made: i64,
+    share: Share,
+    seen: u64,
+}
+
+/// What the mirrors hold after [`Collector::once`].
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Collected {
+    /// How many mirrors there are.
+    pub ledgers: u64,
+    /// Their entries that a checkpoint covers.
+    pub entries: u64,
+    /// How many of them rest on a key that was pinned at first sight.
+    pub pinned: u64,
+    /// What is wrong with the stream or with a mirror.
+    pub faults: Vec<String>,
+}
+
+/// Keeps a folder of mirrors up to date. It needs no host's secret.
+pub struct Collector {
+    link: Link,
+    feed: Feed,
+    share: Share,
+    shelf: Option<Shelf>,
+    dir: PathBuf,
+    cursor: Option<Cursor>,
+    /// The stream's size when it was last read to its end.
+    caught_up_at: Option<u64>,
+    erasures: BTreeMap<Sender, JoinHandle<Result<(), BoxError>>>,
+    reported_all: Option<Instant>,
+    _lock: std::fs::File,
+}
+
+/// The part that works on the disk.
+struct Shelf {
+    dir: PathBuf,
+    home: Home,
+    vkeys: Vec<VerifierKey>,
+    /// A mirror that is damaged on this disk is left alone, with why.
+    mirrors: BTreeMap<Sender, Result<Mirror, String>>,
+    changed: BTreeSet<Sender>,
+}
+
+enum Arrival {
+    Parcel(Parcel),
+    Junk(StreamMessage, &'static str),
+}
+
+impl Shelf {
+    fn open(&mut self, sender: &Sender) -> Result<Option<&mut Mirror>, Error> {
+        if !self.mirrors.contains_key(sender) {
+            let opened = match Mirror::open(&self.dir, sender.clone(), &self.home, &self.vkeys) {
+                Err(Error::Damaged(_) | Error::Breached { .. }) => {
+                    Err("its mirror is damaged; move that away and delete .cursor beside it to collect it again".into())
+                }
+                opened => Ok(opened?),
+            };
+            self.mirrors.insert(sender.clone(), opened);
+        }
+        self.changed.insert(sender.clone());
+        Ok(self.mirrors.get_mut(sender).and_then(|mirror| mirror.as_mut().ok()))
+    }
+
+    fn open_all(&mut self, share: Share) -> Result<(), Error> {
+        self.mirrors.clear();
+        let names = std::fs::read_dir(&self.dir).during("list", &self.dir)?.flatten().map(|item| item.file_name());
+        let mut senders = names.filter_map(|name| Sender::of(name.to_str()?)).filter(|sender| share.has(sender));
+        senders.try_for_each(|sender| self.open(&sender).map(drop))
+    }
+
+    /// Returns what there is to tell.
+    fn store(&mut self, arrivals: Vec<(Sender, Arrival)>, cursor: &Cursor) -> Result<Vec<String>, Error> {
+        let mut news = Vec::new();
+        for (sender, arrival) in arrivals {
+            let Some(mirror) = self.open(&sender)? else { continue };
+            news.extend(match arrival {
+                Arrival::Parcel(parcel) => mirror.take(&parcel)?,
+                Arrival::Junk(message, why) => {
+                    mirror.set_aside(message.sequence, Fault::Invalid, why, &message.payload)?
+                }
+            });
+        }
+        let mut changed: Vec<_> = self
+            .mirrors
+            .iter_mut()
+            .filter(|(sender, _)| self.changed.contains(sender))
+            .flat_map(|(_, mirror)| mirror)
+            .collect();
+        let each = changed.len().div_ceil(AT_ONCE).max(1);
+        // Syncs that wait together share the disk's commits.
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = changed
+                .chunks_mut(each)
+                .map(|some| scope.spawn(|| some.iter_mut().try_for_each(|mirror| mirror.flush())))
+                .collect();
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })?;
+        disk::replace(&self.dir.join(CURSOR), &serde_json::to_vec(cursor).expect("it is plain data"))?;
+        Ok(news)
+    }
+
+    fn state_of(&self, sender: &Sender) -> MirrorState {
+        self.mirrors[sender]
+            .as_ref()
+            .map_or_else(|why| MirrorState { error: Some(why.clone()), ..MirrorState::default() }, Mirror::state)
+    }
+}
+
+impl Collector {
+    /// Connects, and takes the folder `dir` for itself. A ledger that `vkeys` does not name has its key pinned in `home`.
+    pub async fn new(
+        broker: &Broker,
+        dir: &Path,
+        home: Home,
+        vkeys: Vec<VerifierKey>,
+        share: Share,
+    ) -> Result<Self, BoxError> {
+        let dir = crate::paths::locate(dir)?;
+        if crate::ledger::holds_segments(&dir) {
+            return Err(format!("{} is a ledger; name a folder for the mirrors", dir.display()).into());
+        }
+        let link = broker.connect().await?;
+        disk::create_dirs(&dir)?;
+        let lock = disk::private().open(dir.join(".collector")).during("open", &dir)?;
+        lock.try_lock()
+            .map_err(|_| format!("another collector writes to {}; give each a folder of its own", dir.display()))?;
+        Ok(Self {
+            feed: Feed::new(&link, ENTRIES, "callseal.entries.*.*".into()).await,
+            shelf: Some(Shelf { dir: dir.clone(), home, vkeys, mirrors: BTreeMap::new(), changed: BTreeSet::new() }),
+            link,
+            share,
+            dir,
+            cursor: None,
+            caught_up_at: None,
+            erasures: BTreeMap::new(),
+            reported_all: None,
+            _lock: lock,
+        })
+    }
+
+    /// Takes in what the stream holds now, erasures and all. It waits out an election.
+    pub async fn once(&mut self, tell: impl Fn(&str)) -> Result<Collected, BoxError> {
+        let start = Instant::now();
+        let flaw = loop {
+            match self.round(&tell).await {
+                Err(error) if !error.is::<Error>() && start.elapsed() < PERSISTENCE => tokio::time::sleep(POLL).await,
+                outcome => break outcome?,
+            }
+        };
+        for (_, erasure) in std::mem::take(&mut self.erasures) {
+            erasure.await??;
+        }
+        let (shelf, mut collected) = (self.shelf(), Collected { faults: Vec::from_iter(flaw), ..Collected::default() });
+        for (sender, state) in shelf.mirrors.keys().map(|sender| (sender, shelf.state_of(sender))) {
+            collected.ledgers += 1;
+            collected.entries += state.covered;
+            collected.pinned += u64::from(state.key.as_deref() == Some("pinned"));
+            let set_aside = state.faults.iter().map(|fault| format!("messages are set aside as {fault}"));
+            collected.faults.extend(set_aside.chain(state.error).map(|what| format!("{sender}: {what}")));
+        }
+        if self.feed.seen == 0 && collected.entries > 0 {
+            collected.faults.push(format!("stream {ENTRIES} is empty, though these mirrors came from it"));
+        }
+        Ok(collected)
+    }
+
+    /// Goes on until it is dropped. `tell` hears of troubles.
+    pub async fn follow(&mut self, tell: impl Fn(&str)) {
+        let (mut trouble, mut known_flaw) = (Trouble::default(), None);
+        loop {
+            let outcome = self.round(&tell).await.map(|flaw| {
+                flaw.iter().filter(|_| flaw != known_flaw).for_each(|flaw| tell(flaw));
+                known_flaw = flaw;
+            });
+            trouble.note(outcome.as_ref().copied(), &tell);
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    fn shelf(&self) -> &Shelf {
+        self.shelf.as_ref().expect("a round that was begun has ended")
+    }
+
+    async fn on_shelf<T: Send + 'static>(&mut self, work: impl FnOnce(&mut Shelf) -> T + Send + 'static) -> T {
+        let mut shelf = self.shelf.take().expect("a round that was begun has ended");
+        let (done, shelf) = blocking(move || (work(&mut shelf), shelf)).await;
+        self.shelf = Some(shelf);
+        done
+    }
+
+    /// Returns the stream's flaw, if it has one.
+    async fn round(&mut self, tell: &dyn Fn(&str)) -> Result<Option<String>, BoxError> {
+        let stream = match self.link.info(ENTRIES).await {
+            Ok(stream) => stream,
+            Err(_) => {
+                self.link.prepare(&Streams::default()).await?;
+                self.link.info(ENTRIES).await?
+            }
+        };
+        let (size, share) = (stream.state.last_sequence, self.share);
+        let start = Cursor { stream_made: stream.created.timestamp_millis(), share, seen: 0 };
+        let fits = |cursor: &Cursor| Cursor { seen: 0, ..*cursor } == start && cursor.seen <= size;
+        if self.cursor.filter(fits).is_none() {
+            let stored =
+                std::fs::read(self.dir.join(CURSOR)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+            self.on_shelf(move |shelf| shelf.open_all(share)).await?;
+            (self.cursor, self.caught_up_at) = (stored.filter(fits).or(Some(start)), None);
+            self.feed.go_to(self.cursor.map_or(0, |cursor| cursor.seen));
+        }
+        if self.caught_up_at != Some(size) {
+            self.feed.look_ahead().await?;
+            while self.feed.has_more() {
+                let arrivals =
+                    self.fetch().await.inspect_err(|_| self.feed.go_to(self.cursor.map_or(0, |cursor| cursor.seen)))?;
+                let cursor = Cursor { seen: self.feed.seen, ..start };
+                // After a failure, what is in memory may be ahead of the disk.
+                self.cursor = None;
+                self.on_shelf(move |shelf| shelf.store(arrivals, &cursor)).await?.iter().for_each(|news| tell(news));
+                self.cursor = Some(cursor);
+            }
+            self.caught_up_at = Some(size);
+        }
+        self.settle().await?;
+        Ok(flaw_of(&stream))
+    }
+
+    async fn fetch(&mut self) -> Result<Vec<(Sender, Arrival)>, BoxError> {
+        let (mut messages, mut bytes) = (Vec::new(), 0);
+        while self.feed.has_more() && bytes < ROUND_BYTES {
+            for message in self.feed.next_batch().await? {
+                let label = Label::of(&message);
+                // What a label points to has a size that it does not tell.
+                let points_further = label.as_ref().is_some_and(|label| label.after.or(label.bodies).is_some());
+                bytes += message.payload.len() + if points_further { 64 << 10 } else { 512 };
+                let sender = Sender::of(&message.subject).filter(|sender| self.share.has(sender));
+                messages.extend(
+                    sender.filter(|_| label.as_ref().is_none_or(|label| !label.more)).map(|sender| (sender, message)),
+                );
+            }
+        }
+        let unpacked =
+            futures_util::stream::iter(messages).map(|(sender, message)| unpack(&self.link, sender, message));
+        unpacked.buffered(AT_ONCE).try_collect().await
+    }
+
+    /// Sets erasures going, and tells the broker how the mirrors that changed stand.
+    async fn settle(&mut self) -> Result<(), BoxError> {
+        if let Some(sender) =
+            self.erasures.iter().find(|(_, task)| task.is_finished()).map(|(sender, _)| sender.clone())
+        {
+            let task = self.erasures.remove(&sender).expect("it was just found");
+            self.on_shelf(move |shelf| shelf.changed.insert(sender)).await;
+            task.await??;
+        }
+        let (is_due, busy) = (
+            self.reported_all.is_none_or(|time| time.elapsed() > REPORT_ALL),
+            Vec::from_iter(self.erasures.keys().cloned()),
+        );
+        let look = move |shelf: &mut Shelf| {
+            shelf.changed.extend(shelf.mirrors.keys().filter(|_| is_due).cloned());
+            let mirrors =
+                shelf.changed.iter().filter(|sender| !busy.contains(sender)).flat_map(|sender| &shelf.mirrors[sender]);
+            let erasing = mirrors.filter(|mirror| {
+                mirror.is_settled()
+                    && mirror.covered.last_erasure > 0
+                    && mirror.covered.last_erasure > erasure::done_through(&mirror.dir)
+            });
+            let close = |mirror: &Mirror| {
+                crate::ledger::copy::close_if_past(&mirror.dir, 1)
+                    .map(|()| (mirror.sender.clone(), mirror.dir.clone(), mirror.covered.last_erasure))
+            };
+            let states =
+                Vec::from_iter(shelf.changed.iter().map(|sender| (sender.subject("mirrors"), shelf.state_of(sender))));
+            erasing.map(close).collect::<Result<Vec<_>, _>>().map(|erasing| (erasing, states))
+        };
+        let (erasing, states) = self.on_shelf(look).await?;
+        for (sender, dir, newest) in erasing {
+            self.erasures
+                .insert(sender.clone(), tokio::spawn(erasure::carry_out(self.link.clone(), sender, dir, newest)));
+        }
+        let link = &self.link;
+        futures_util::stream::iter(states)
+            .map(Ok)
+            .try_for_each_concurrent(AT_ONCE, |(subject, state)| async move { link.put_state(subject, &state).await })
+            .await?;
+        self.shelf.iter_mut().for_each(|shelf| shelf.changed.clear());
+        self.reported_all = is_due.then(Instant::now).or(self.reported_all);
+        Ok(())
+    }
+}
+
+async fn unpack(link: &Link, sender: Sender, message: StreamMessage) -> Result<(Sender, Arrival), BoxError> {
+    let Some(label) = Label::of(&message) else {
+        return Ok((sender, Arrival::Junk(message, "callseal did not send it")));
+    };
+    let Some(sealed) = gather(&link.stream(ENTRIES).await, &message).await? else {
+        return Ok((sender, Arrival::Junk(message, "its earlier parts are not on the stream")));
+    };
+    let (bodies, mut whole) = (link.stream(BODIES).await, None);
+    if let Some(number) = label.bodies.filter(|number| *number > 0)
+        && let Some(last) = get(&bodies, number, &sender.subject("bodies")).await?
+    {
+        whole = gather(&bodies, &last).await?;
+    }
+    Ok((sender, Arrival::Parcel(Parcel { number: message.sequence, sealed, whole, checkpoint: label.checkpoint() })))
+}
+
+impl std::fmt::Debug for Collector {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Collector").field("dir", &self.dir).finish_non_exhaustive()
+    }
+}
