@@ -24,6 +24,7 @@ pub mod doctor;
 pub mod entry;
 pub mod erase;
 mod error;
+#[cfg(feature = "cli")]
 pub mod export;
 #[cfg(feature = "fleet")]
 pub mod fleet;

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::manifest::{self, Manifest};
 use super::output::{to_file, to_folder};
 use crate::anchor::{Places, checkpoint};
 use crate::entry::Line;
 use crate::error::During;
 use crate::key::VerifierKey;
 use crate::ledger::{ANCHORS, Position};
+use crate::read::manifest::{self, Manifest};
 use crate::read::{Filter, Reader};
 
 use crate::view::{Subject, write_report};

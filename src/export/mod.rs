@@ -1,22 +1,14 @@
 //! A ledger in forms that leave the host. Each is written in constant memory, and appears whole or not at all.
 
-#[cfg(feature = "cli")]
 mod aat;
-#[cfg(feature = "cli")]
 mod bundle;
-#[cfg(feature = "cli")]
 mod csv;
-#[cfg(feature = "cli")]
 mod es256;
-pub(crate) mod manifest;
-#[cfg(feature = "cli")]
 mod output;
 
-#[cfg(feature = "cli")]
 pub use {self::csv::write_csv, aat::write_aat, bundle::write_bundle, output::to_file};
 
 /// The ledger in `dir`, if it is fit to put a new signature on.
-#[cfg(feature = "cli")]
 fn verified(dir: &std::path::Path, home: &crate::Home) -> Result<crate::read::Reader, crate::Error> {
     // Opened first, so that all that it holds gets checked.
     let reader = crate::read::Reader::open(dir, home)?;

@@ -1,68 +1,28 @@
 //! Takes the stream into mirrors. Its cursor, which is its acknowledgement, moves only past what is durable.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use async_nats::jetstream::message::StreamMessage;
 use futures_util::{StreamExt, TryStreamExt};
-use serde::{Deserialize, Serialize};
 use tokio::task::JoinHandle;
 
 use super::broker::{BODIES, Broker, ENTRIES, Link, PERSISTENCE, Streams, flaw_of};
 use super::feed::Feed;
-use super::mirror::{Mirror, Parcel};
+use super::mirror::Parcel;
 use super::parcel::{Label, Sender, gather, get};
-use super::status::MirrorState;
+use super::shelf::{Arrival, Cursor, Share, Shelf};
 use super::{Trouble, blocking, erasure};
-use crate::entry::Hash;
 use crate::error::During;
 use crate::key::VerifierKey;
-use crate::read::mirror::Fault;
 use crate::{BoxError, Error, Home, disk};
 
-const CURSOR: &str = ".cursor";
 const POLL: Duration = Duration::from_millis(200);
 /// How much is taken in between two rounds of syncs.
 const ROUND_BYTES: usize = 32 << 20;
 const REPORT_ALL: Duration = Duration::from_secs(60);
 const AT_ONCE: usize = 16;
-
-/// One of several equal parts of a fleet, written `2/3`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Share(u32, u32);
-
-impl Share {
-    /// The whole fleet.
-    pub const ALL: Self = Self(1, 1);
-
-    fn has(self, sender: &Sender) -> bool {
-        u32::from_le_bytes(Hash::blake3(sender.ledger_id.as_bytes()).part(0).0) % self.1 + 1 == self.0
-    }
-}
-
-impl std::str::FromStr for Share {
-    type Err = &'static str;
-
-    fn from_str(typed: &str) -> Result<Self, Self::Err> {
-        let read = || {
-            typed
-                .split_once('/')
-                .and_then(|(part, parts)| Some(Self(part.trim().parse().ok()?, parts.trim().parse().ok()?)))
-        };
-        read()
-            .filter(|share| (1..=share.1).contains(&share.0))
-            .ok_or("give a part and the number of parts, such as 2/3")
-    }
-}
-
-/// Any difference but in `seen` means that the stream must be read from its start.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Cursor {
-    stream_made: i64,
-    share: Share,
-    seen: u64,
-}
 
 /// What the mirrors hold after [`Collector::once`].
 #[derive(Debug, Clone, Default)]
@@ -93,83 +53,6 @@ pub struct Collector {
     _lock: std::fs::File,
 }
 
-/// The part that works on the disk.
-struct Shelf {
-    dir: PathBuf,
-    home: Home,
-    vkeys: Vec<VerifierKey>,
-    /// A mirror that is damaged on this disk is left alone, with why.
-    mirrors: BTreeMap<Sender, Result<Mirror, String>>,
-    changed: BTreeSet<Sender>,
-}
-
-enum Arrival {
-    Parcel(Parcel),
-    Junk(StreamMessage, &'static str),
-}
-
-impl Shelf {
-    fn open(&mut self, sender: &Sender) -> Result<Option<&mut Mirror>, Error> {
-        if !self.mirrors.contains_key(sender) {
-            let opened = match Mirror::open(&self.dir, sender.clone(), &self.home, &self.vkeys) {
-                Err(Error::Damaged(_) | Error::Breached { .. }) => {
-                    Err("its mirror is damaged; move that away and delete .cursor beside it to collect it again".into())
-                }
-                opened => Ok(opened?),
-            };
-            self.mirrors.insert(sender.clone(), opened);
-        }
-        self.changed.insert(sender.clone());
-        Ok(self.mirrors.get_mut(sender).and_then(|mirror| mirror.as_mut().ok()))
-    }
-
-    fn open_all(&mut self, share: Share) -> Result<(), Error> {
-        self.mirrors.clear();
-        let names = std::fs::read_dir(&self.dir).during("list", &self.dir)?.flatten().map(|item| item.file_name());
-        let mut senders = names.filter_map(|name| Sender::of(name.to_str()?)).filter(|sender| share.has(sender));
-        senders.try_for_each(|sender| self.open(&sender).map(drop))
-    }
-
-    /// Returns what there is to tell.
-    fn store(&mut self, arrivals: Vec<(Sender, Arrival)>, cursor: &Cursor) -> Result<Vec<String>, Error> {
-        let mut news = Vec::new();
-        for (sender, arrival) in arrivals {
-            let Some(mirror) = self.open(&sender)? else { continue };
-            news.extend(match arrival {
-                Arrival::Parcel(parcel) => mirror.take(&parcel)?,
-                Arrival::Junk(message, why) => {
-                    mirror.set_aside(message.sequence, Fault::Invalid, why, &message.payload)?
-                }
-            });
-        }
-        let mut changed: Vec<_> = self
-            .mirrors
-            .iter_mut()
-            .filter(|(sender, _)| self.changed.contains(sender))
-            .flat_map(|(_, mirror)| mirror)
-            .collect();
-        let each = changed.len().div_ceil(AT_ONCE).max(1);
-        // Syncs that wait together share the disk's commits.
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = changed
-                .chunks_mut(each)
-                .map(|some| scope.spawn(|| some.iter_mut().try_for_each(|mirror| mirror.flush())))
-                .collect();
-            threads
-                .into_iter()
-                .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })?;
-        disk::replace(&self.dir.join(CURSOR), &serde_json::to_vec(cursor).expect("it is plain data"))?;
-        Ok(news)
-    }
-
-    fn state_of(&self, sender: &Sender) -> MirrorState {
-        self.mirrors[sender]
-            .as_ref()
-            .map_or_else(|why| MirrorState { error: Some(why.clone()), ..MirrorState::default() }, Mirror::state)
-    }
-}
-
 impl Collector {
     /// Connects, and takes the folder `dir` for itself. A ledger that `vkeys` does not name has its key pinned in `home`.
     pub async fn new(
@@ -190,7 +73,7 @@ impl Collector {
             .map_err(|_| format!("another collector writes to {}; give each a folder of its own", dir.display()))?;
         Ok(Self {
             feed: Feed::new(&link, ENTRIES, "callseal.entries.*.*".into()).await,
-            shelf: Some(Shelf { dir: dir.clone(), home, vkeys, mirrors: BTreeMap::new(), changed: BTreeSet::new() }),
+            shelf: Some(Shelf::new(dir.clone(), home, vkeys)),
             link,
             share,
             dir,
@@ -265,8 +148,7 @@ impl Collector {
         let start = Cursor { stream_made: stream.created.timestamp_millis(), share, seen: 0 };
         let fits = |cursor: &Cursor| Cursor { seen: 0, ..*cursor } == start && cursor.seen <= size;
         if self.cursor.filter(fits).is_none() {
-            let stored =
-                std::fs::read(self.dir.join(CURSOR)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+            let stored = self.shelf().cursor();
             self.on_shelf(move |shelf| shelf.open_all(share)).await?;
             (self.cursor, self.caught_up_at) = (stored.filter(fits).or(Some(start)), None);
             self.feed.go_to(self.cursor.map_or(0, |cursor| cursor.seen));
@@ -322,20 +204,9 @@ impl Collector {
         );
         let look = move |shelf: &mut Shelf| {
             shelf.changed.extend(shelf.mirrors.keys().filter(|_| is_due).cloned());
-            let mirrors =
-                shelf.changed.iter().filter(|sender| !busy.contains(sender)).flat_map(|sender| &shelf.mirrors[sender]);
-            let erasing = mirrors.filter(|mirror| {
-                mirror.is_settled()
-                    && mirror.covered.last_erasure > 0
-                    && mirror.covered.last_erasure > erasure::done_through(&mirror.dir)
-            });
-            let close = |mirror: &Mirror| {
-                crate::ledger::copy::close_if_past(&mirror.dir, 1)
-                    .map(|()| (mirror.sender.clone(), mirror.dir.clone(), mirror.covered.last_erasure))
-            };
             let states =
                 Vec::from_iter(shelf.changed.iter().map(|sender| (sender.subject("mirrors"), shelf.state_of(sender))));
-            erasing.map(close).collect::<Result<Vec<_>, _>>().map(|erasing| (erasing, states))
+            shelf.erasures_due(&busy).map(|erasing| (erasing, states))
         };
         let (erasing, states) = self.on_shelf(look).await?;
         for (sender, dir, newest) in erasing {

@@ -17,13 +17,15 @@ mod erasure;
 mod feed;
 mod mirror;
 mod parcel;
+mod shelf;
 mod ship;
 mod sink;
 mod source;
 mod status;
 
 pub use broker::{Broker, Streams};
-pub use collect::{Collected, Collector, Share};
+pub use collect::{Collected, Collector};
+pub use shelf::Share;
 pub use ship::Shipper;
 pub(crate) use sink::StreamSink;
 pub use status::{Flag, Fleet, Member, status};

@@ -5,6 +5,7 @@ mod catch_up;
 mod context;
 #[cfg(feature = "fleet")]
 pub(crate) mod copy;
+mod declaration;
 mod forward;
 mod head;
 mod lock;
@@ -19,6 +20,7 @@ mod writer;
 
 pub(crate) use backward::Backward;
 pub(crate) use context::{Context, Latest};
+pub(crate) use declaration::Declaration;
 pub(crate) use forward::scan;
 pub(crate) use head::{Head, HeadStatus, Heads};
 pub(crate) use probe::*;
@@ -27,9 +29,11 @@ pub(crate) use recovery::{BadRun, torn_name};
 pub(crate) use rewrite::{strip_segment, take_erasers_turn};
 #[cfg(feature = "cli")]
 pub(crate) use segments::AWAITED;
+#[cfg(feature = "cli")]
+pub(crate) use segments::is_segment;
 #[cfg(feature = "fleet")]
 pub(crate) use segments::stamp;
-pub(crate) use segments::{ANCHORS, Position, REGISTRATIONS, Snapshot, holds_segments, is_segment};
+pub(crate) use segments::{ANCHORS, Position, REGISTRATIONS, Snapshot, holds_segments};
 pub use start::{Case, Started};
 pub(crate) use start::{Opening, is_set_aside};
 pub(crate) use writer::Writer;

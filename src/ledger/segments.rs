@@ -4,12 +4,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::Declaration;
 use super::lock::Lock;
 use super::{HeadStatus, Heads};
 use crate::entry::{Flaw, Line};
 use crate::error::{During, Error, if_present};
 use crate::home::Progress;
-use crate::read::Declaration;
 use crate::{Home, paths};
 
 pub(super) const ACTIVE: &str = "ledger.jsonl";

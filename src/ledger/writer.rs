@@ -63,7 +63,7 @@ impl Writer {
         if opening.must_exist && never_started() {
             return Err(Error::NoLedger(dir));
         }
-        if crate::read::Declaration::in_folder(&dir).is_some() {
+        if super::Declaration::in_folder(&dir).is_some() {
             return Err(Error::Usage(format!(
                 "{} is a copy of a ledger, and is not written to; name the ledger itself",
                 dir.display()

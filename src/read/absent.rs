@@ -1,10 +1,8 @@
 //! Why an entry may lack its body: an authentic erasure names it, or the ledger is a copy made without bodies.
 
-use std::path::Path;
-
 use super::Reader;
 use crate::entry::{Hex, Line, Ranges};
-use crate::export::manifest::Manifest;
+use crate::read::manifest::Manifest;
 use crate::words::words;
 
 words! {
@@ -14,23 +12,6 @@ words! {
         Erased = "erased",
         /// It was left out of this bundle or mirror.
         Withheld = "withheld",
-    }
-}
-
-/// Makes a folder a copy of a ledger, which the known head says nothing about.
-#[derive(Debug, Clone, Copy, Default, serde::Deserialize)]
-pub(crate) struct Declaration {
-    pub bodies_withheld: bool,
-    #[serde(skip)]
-    pub is_mirror: bool,
-}
-
-impl Declaration {
-    pub const OF_BUNDLE: &str = "manifest.json";
-
-    pub fn in_folder(dir: &Path) -> Option<Self> {
-        let read = |name| serde_json::from_slice::<Self>(&std::fs::read(dir.join(name)).ok()?).ok();
-        read(Self::OF_BUNDLE).or_else(|| Some(Self { is_mirror: true, ..read(super::mirror::MARKER)? }))
     }
 }
 

@@ -9,7 +9,6 @@ use crate::Home;
 use crate::key::VerifierKey;
 use crate::words::words;
 
-pub(super) const MARKER: &str = "mirror.json";
 pub(crate) const SET_ASIDE: &str = "set-aside";
 
 words! {
@@ -41,7 +40,7 @@ pub(crate) fn faults(mirror: &Path) -> BTreeMap<Fault, usize> {
 #[cfg(feature = "fleet")]
 pub(crate) fn declare(mirror: &Path) -> Result<(), crate::Error> {
     crate::disk::create_dirs(&mirror.join(crate::ledger::ANCHORS))?;
-    let marker = mirror.join(MARKER);
+    let marker = mirror.join(crate::ledger::Declaration::OF_MIRROR);
     if marker.exists() { Ok(()) } else { crate::disk::replace(&marker, b"{\"bodies_withheld\":true}\n") }
 }
 

@@ -15,6 +15,7 @@ mod describe;
 mod evidence;
 mod filter;
 mod keys;
+pub(crate) mod manifest;
 pub(crate) mod mirror;
 mod replay;
 mod row;
@@ -26,15 +27,15 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub use absent::Absence;
-pub(crate) use absent::Declaration;
+
 pub use filter::{Filter, Text};
 pub use keys::KeyRecord;
 pub use replay::{Change, Replayed};
 pub use row::{Entry, Integrity, Row};
 use uuid::Uuid;
 
+use self::manifest::is_bundle;
 use crate::entry::{EventType, Flaw, Line, Ranges};
-use crate::export::manifest::is_bundle;
 use crate::key::{KeyError, Keyring, LedgerKey};
 use crate::ledger::{Backward, Heads, Position, Snapshot, Tip, holds_segments, is_set_aside};
 use crate::{Case, Error, Home, Json};

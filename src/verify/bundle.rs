@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::findings::{Findings, Kind};
 use crate::entry::Hex;
-use crate::export::manifest::{self, Manifest};
+use crate::read::manifest::{self, Manifest};
 
 use crate::ledger::Tip;
 

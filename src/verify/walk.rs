@@ -11,9 +11,9 @@ use super::chain::Chain;
 use super::findings::{Findings, Kind, Spot};
 use super::report::{Report, Tally};
 use crate::entry::{Flaw, Hex, KeyId, Line, Prefix};
-use crate::export::manifest::is_bundle;
 use crate::key::{KeyError, Keyring, LedgerKey, VerifierKey, rotated_key};
 use crate::ledger::{BadRun, Case, HeadStatus, Position, Snapshot};
+use crate::read::manifest::is_bundle;
 
 /// All that can be learnt from one line alone, so that lines can be examined in parallel.
 pub(super) struct Examined {

@@ -48,7 +48,9 @@ struct Cli {
     options: Options,
 }
 
+// Deferred, since building every subcommand's flags would take a tenth of a hook's time.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Run a command, and record it and its output
     Run(run::Run),

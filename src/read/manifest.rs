@@ -9,7 +9,7 @@ use crate::entry::{Hash, Hex};
 use crate::error::{During, Error};
 use crate::key::is_signed;
 
-pub(crate) const NAME: &str = crate::read::Declaration::OF_BUNDLE;
+pub(crate) const NAME: &str = crate::ledger::Declaration::OF_BUNDLE;
 pub(crate) const SIGNATURE: &str = "manifest.sig";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const FORMAT_PAGE: &str = "FORMAT.md";
