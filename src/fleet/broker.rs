@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_nats::jetstream::stream::{Config, DiscardPolicy, Info, Stream};
 use async_nats::jetstream::{self, Context};
-use async_nats::{ConnectOptions, ServerAddr};
+use async_nats::{ConnectErrorKind, ConnectOptions, ServerAddr};
 use percent_encoding::percent_decode_str;
 
 use crate::{BoxError, Error};
@@ -34,6 +34,11 @@ pub struct Streams {
     /// The default is a day.
     pub body_retention: Option<Duration>,
 }
+
+/// No server answered, which may pass.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot connect to {0}. Check the address")]
+pub struct Unreachable(String);
 
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
@@ -106,8 +111,12 @@ impl Broker {
 
     pub(super) async fn connect(&self) -> Result<Link, BoxError> {
         let client = self.options().await?.connect(&self.servers[..]).await;
-        let client = client
-            .map_err(|cause| format!("cannot connect to {self}: {cause}. Check the address and the credentials"))?;
+        let client = client.map_err(|cause| match cause.kind() {
+            ConnectErrorKind::Io | ConnectErrorKind::Dns | ConnectErrorKind::TimedOut => {
+                Unreachable(format!("{self}: {cause}")).into()
+            }
+            _ => BoxError::from(format!("cannot sign in to {self}: {cause}. Check the URL and the NATS_ variables")),
+        })?;
         let mut context = jetstream::new(client);
         context.set_timeout(PATIENCE);
         Ok(Link(context))
@@ -167,9 +176,19 @@ impl Link {
             },
         ] {
             let name = config.name.clone();
-            self.0.get_or_create_stream(config).await.map_err(|cause| {
+            let wanted = (streams.replicas, streams.body_retention.filter(|_| name == BODIES));
+            let stream = self.0.get_or_create_stream(config).await.map_err(|cause| {
                 format!("stream {name} cannot be found or made ({cause}). Check that JetStream is on and what this user may do; an administrator makes it with `callseal fleet init`")
-            })?;
+                        })?;
+            let found = &stream.cached_info().config;
+            if wanted.0.is_some_and(|count| count != found.num_replicas)
+                || wanted.1.is_some_and(|age| age != found.max_age)
+            {
+                return Err(format!(
+                    "stream {name} is there already with other settings; change them with `nats stream edit`"
+                )
+                .into());
+            }
         }
         Ok(())
     }

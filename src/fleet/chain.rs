@@ -14,7 +14,7 @@ pub(super) struct Chain {
     frontier: Frontier,
     hash: Hash,
     pub first_key: Hex<32>,
-    key: Hex<32>,
+    pub key: Hex<32>,
     pub last_erasure: u64,
 }
 

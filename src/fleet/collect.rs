@@ -50,6 +50,7 @@ pub struct Collector {
     caught_up_at: Option<u64>,
     erasures: BTreeMap<Sender, JoinHandle<Result<(), BoxError>>>,
     reported_all: Option<Instant>,
+    read_again_for: std::collections::BTreeSet<u64>,
     _lock: std::fs::File,
 }
 
@@ -81,6 +82,7 @@ impl Collector {
             caught_up_at: None,
             erasures: BTreeMap::new(),
             reported_all: None,
+            read_again_for: Default::default(),
             _lock: lock,
         })
     }
@@ -147,11 +149,17 @@ impl Collector {
         let (size, share) = (stream.state.last_sequence, self.share);
         let start = Cursor { stream_made: stream.created.timestamp_millis(), share, seen: 0 };
         let fits = |cursor: &Cursor| Cursor { seen: 0, ..*cursor } == start && cursor.seen <= size;
+        let is_due = self.cursor.is_none() || self.reported_all.is_none_or(|time| time.elapsed() > REPORT_ALL);
         if self.cursor.filter(fits).is_none() {
             let stored = self.shelf().cursor();
             self.on_shelf(move |shelf| shelf.open_all(share)).await?;
             (self.cursor, self.caught_up_at) = (stored.filter(fits).or(Some(start)), None);
             self.feed.go_to(self.cursor.map_or(0, |cursor| cursor.seen));
+        }
+        if is_due && self.has_missed_some().await? {
+            self.on_shelf(move |shelf| shelf.open_all(share)).await?;
+            (self.cursor, self.caught_up_at) = (Some(start), None);
+            self.feed.go_to(0);
         }
         if self.caught_up_at != Some(size) {
             self.feed.look_ahead().await?;
@@ -166,8 +174,30 @@ impl Collector {
             }
             self.caught_up_at = Some(size);
         }
-        self.settle().await?;
+        self.settle(is_due).await?;
         Ok(flaw_of(&stream))
+    }
+
+    /// A mirror may have been removed, or what was set aside in it settled. Each such find is good for one more reading.
+    async fn has_missed_some(&mut self) -> Result<bool, BoxError> {
+        let (mut newest, seen, share) = (BTreeMap::new(), self.feed.seen, self.share);
+        if seen == 0 {
+            return Ok(false);
+        }
+        let feed = Feed::new(&self.link, ENTRIES, "callseal.entries.*.*".into()).await.headers_only().newest_of_each();
+        feed.each(|message| {
+            let found = Sender::of(&message.subject).filter(|sender| share.has(sender)).zip(Label::of(&message));
+            newest.extend(
+                found
+                    .filter(|_| message.sequence <= seen)
+                    .map(|(sender, label)| (sender, (message.sequence, label.through))),
+            );
+        })
+        .await?;
+        let missed = self.on_shelf(move |shelf| {
+            Vec::from_iter(newest.into_iter().filter(|(sender, (_, size))| shelf.lacks(sender, *size)))
+        });
+        Ok(missed.await.into_iter().filter(|(_, (number, _))| self.read_again_for.insert(*number)).count() > 0)
     }
 
     async fn fetch(&mut self) -> Result<Vec<(Sender, Arrival)>, BoxError> {
@@ -190,7 +220,7 @@ impl Collector {
     }
 
     /// Sets erasures going, and tells the broker how the mirrors that changed stand.
-    async fn settle(&mut self) -> Result<(), BoxError> {
+    async fn settle(&mut self, is_due: bool) -> Result<(), BoxError> {
         if let Some(sender) =
             self.erasures.iter().find(|(_, task)| task.is_finished()).map(|(sender, _)| sender.clone())
         {
@@ -198,10 +228,7 @@ impl Collector {
             self.on_shelf(move |shelf| shelf.changed.insert(sender)).await;
             task.await??;
         }
-        let (is_due, busy) = (
-            self.reported_all.is_none_or(|time| time.elapsed() > REPORT_ALL),
-            Vec::from_iter(self.erasures.keys().cloned()),
-        );
+        let busy = Vec::from_iter(self.erasures.keys().cloned());
         let look = move |shelf: &mut Shelf| {
             shelf.changed.extend(shelf.mirrors.keys().filter(|_| is_due).cloned());
             let states =

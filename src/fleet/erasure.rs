@@ -22,7 +22,7 @@ pub(super) async fn carry_out(link: Link, sender: Sender, mirror: PathBuf, newes
     let dir = mirror.clone();
     let erased = blocking(move || strip(&dir, newest)).await?;
     let (mut doomed, stream) = (Vec::new(), link.stream(BODIES).await);
-    let feed = Feed::new(&link, BODIES, sender.subject("bodies")).await.headers_only();
+    let feed = Feed::new(&link, BODIES, format!("callseal.bodies.*.{}", sender.ledger_id)).await.headers_only();
     feed.each(|message| {
         let is_named = Label::of(&message).is_some_and(|label| erased.overlaps([label.from, label.through]));
         doomed.extend(is_named.then_some(message.sequence));

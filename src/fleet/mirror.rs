@@ -20,6 +20,11 @@ pub(super) struct Mirror {
     pub sender: Sender,
     home: Home,
     pin: Option<Pin>,
+    /// Whether the ledger has been seen to be under `pin`, and the home has that.
+    is_pinned: bool,
+    /// The active segment's size as it was left.
+    length: u64,
+
     /// As far as a checkpoint covers, and as far as there are lines.
     pub covered: Chain,
     end: Chain,
@@ -41,12 +46,8 @@ impl Mirror {
     /// Opens what is in `folder` for `sender`, and drops what a crash left of a line.
     pub fn open(folder: &Path, sender: Sender, home: &Home, given: &[VerifierKey]) -> Result<Self, Error> {
         let dir = folder.join(sender.to_string());
-        let given = given
-            .iter()
-            .find(|vkey| ledger_id_in(&vkey.name) == Some(sender.ledger_id))
-            .map(|vkey| Pin { vkey: vkey.clone(), was_given: true });
-        let pinned = Pin::of(home, sender.ledger_id);
-        given.as_ref().filter(|_| given != pinned).map(|pin| pin.keep(home, sender.ledger_id)).transpose()?;
+        let given = given.iter().find(|vkey| ledger_id_in(&vkey.name) == Some(sender.ledger_id));
+        let given = given.map(|vkey| Pin { vkey: vkey.clone(), was_given: true, mirror: dir.clone() });
         mirror::declare(&dir)?;
         let snapshot = Snapshot::at(&dir)?;
         let checkpoint = Store::of(&dir).checkpoint().transpose().map_err(|_| snapshot.damaged())?;
@@ -62,8 +63,19 @@ impl Mirror {
         }
         drop(snapshot);
         copy::cut_after(&dir, end.size())?;
-        let (pin, home) = (given.or(pinned), home.clone());
-        let mut mirror = Self { dir, sender, home, pin, covered, end, unwritten: Vec::new(), unkept: None };
+        let (pin, home, length) = (given, home.clone(), copy::length(&dir));
+        let mut mirror = Self {
+            dir,
+            sender,
+            home,
+            pin,
+            is_pinned: false,
+            length,
+            covered,
+            end,
+            unwritten: Vec::new(),
+            unkept: None,
+        };
         if mirror.covered.size() > 0
             && let Err((fault, why)) = mirror.hold_to_pin(&mirror.covered.clone())?
         {
@@ -139,6 +151,7 @@ impl Mirror {
         if !meets_end {
             self.flush()?;
             copy::cut_after(&self.dir, self.covered.size())?;
+            self.length = copy::length(&self.dir);
         }
         let mut with_bodies = lines(parcel.whole.as_deref().unwrap_or_default()).skip(start);
         for (line, sealed) in &read[start..] {
@@ -161,28 +174,42 @@ impl Mirror {
 
     /// The first key that signs for a ledger is its key from then on.
     fn hold_to_pin(&mut self, chain: &Chain) -> Result<Result<(), Refusal>, Error> {
-        if self.pin.is_none() {
-            let first = Pin { vkey: VerifierKey::of_ledger(self.sender.ledger_id, chain.first_key), was_given: false };
-            let pin = Pin::of(&self.home, self.sender.ledger_id).unwrap_or(first);
-            pin.keep(&self.home, self.sender.ledger_id)?;
-            self.pin = Some(pin);
+        let (ledger_id, mirror) = (self.sender.ledger_id, self.dir.clone());
+        let first = Pin { vkey: VerifierKey::of_ledger(ledger_id, chain.first_key), was_given: false, mirror };
+        let pin = self.pin.get_or_insert_with(|| Pin::of(&self.home, ledger_id).unwrap_or_else(|| first.clone()));
+        // A later key speaks for the history that leads to it.
+        if pin.vkey.key != chain.first_key && (self.is_pinned || pin.vkey.key != chain.key) {
+            let why =
+                format!("the ledger did not start under the key that was {}; --vkey takes its first key", pin.origin());
+            return Ok(Err((Fault::WrongKey, why)));
+        } else if !std::mem::replace(&mut self.is_pinned, true) {
+            *pin = Pin { was_given: pin.was_given, ..first };
+            (Pin::of(&self.home, ledger_id).as_ref() != Some(pin))
+                .then(|| pin.keep(&self.home, ledger_id))
+                .transpose()?;
         }
-        Ok(match self.pin.as_ref().filter(|pin| pin.vkey.key != chain.first_key) {
-            Some(pin) => {
-                Err((Fault::WrongKey, format!("the ledger did not start under the key that was {}", pin.origin())))
-            }
-            None => Ok(()),
-        })
+        Ok(Ok(()))
     }
 
     /// Lines first, so that a checkpoint never leads them.
     pub fn flush(&mut self) -> Result<(), Error> {
-        if !self.unwritten.is_empty() {
+        if copy::length(&self.dir) != self.length {
+            return Err(Error::Damaged(self.dir.clone()));
+        } else if !self.unwritten.is_empty() {
+            self.length += self.unwritten.len() as u64;
             copy::append(&self.dir, &std::mem::take(&mut self.unwritten))?;
         }
         if let Some(checkpoint) = self.unkept.take() {
             Store::of(&self.dir).keep(&checkpoint)?;
-            self.is_settled().then(|| copy::close_if_past(&self.dir, self.home.segment_bytes())).transpose()?;
+            self.is_settled().then(|| self.close_if_past(self.home.segment_bytes())).transpose()?;
+        }
+        Ok(())
+    }
+
+    pub fn close_if_past(&mut self, bytes: u64) -> Result<(), Error> {
+        if self.length >= bytes {
+            copy::close(&self.dir)?;
+            self.length = 0;
         }
         Ok(())
     }

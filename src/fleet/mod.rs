@@ -23,7 +23,7 @@ mod sink;
 mod source;
 mod status;
 
-pub use broker::{Broker, Streams};
+pub use broker::{Broker, Streams, Unreachable};
 pub use collect::{Collected, Collector};
 pub use shelf::Share;
 pub use ship::Shipper;

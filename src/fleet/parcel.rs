@@ -18,8 +18,8 @@ const ROOM_FOR_HEADERS: usize = 1024;
 /// A parcel ends with the line that takes it past this.
 pub(super) const FULL: usize = 500 << 10;
 
-/// Whose messages they are: the last two tokens of a subject.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// Whose messages they are: the last two tokens of a subject. A ledger is the same one under any host's name.
+#[derive(Debug, Clone)]
 pub(super) struct Sender {
     pub host: String,
     pub ledger_id: Uuid,
@@ -38,6 +38,26 @@ impl Sender {
         format!("callseal.{kind}.{self}")
     }
 }
+
+impl Ord for Sender {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.ledger_id.cmp(&other.ledger_id)
+    }
+}
+
+impl PartialOrd for Sender {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Sender {
+    fn eq(&self, other: &Self) -> bool {
+        self.ledger_id == other.ledger_id
+    }
+}
+
+impl Eq for Sender {}
 
 impl std::fmt::Display for Sender {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

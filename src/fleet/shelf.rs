@@ -79,14 +79,13 @@ impl Shelf {
     }
 
     /// The changed mirrors that have an erasure to carry out, each with its folder and that entry, and made ready for it.
-    pub fn erasures_due(&self, busy: &[Sender]) -> Result<Vec<(Sender, PathBuf, u64)>, Error> {
+    pub fn erasures_due(&mut self, busy: &[Sender]) -> Result<Vec<(Sender, PathBuf, u64)>, Error> {
         let mut due = Vec::new();
-        for mirror in
-            self.changed.iter().filter(|sender| !busy.contains(sender)).flat_map(|sender| &self.mirrors[sender])
-        {
+        for sender in self.changed.iter().filter(|sender| !busy.contains(sender)) {
+            let Some(Ok(mirror)) = self.mirrors.get_mut(sender) else { continue };
             let newest = mirror.covered.last_erasure;
             if mirror.is_settled() && newest > 0 && newest > erasure::done_through(&mirror.dir) {
-                crate::ledger::copy::close_if_past(&mirror.dir, 1)?;
+                mirror.close_if_past(1)?;
                 due.push((mirror.sender.clone(), mirror.dir.clone(), newest));
             }
         }
@@ -97,7 +96,7 @@ impl Shelf {
         if !self.mirrors.contains_key(sender) {
             let opened = match Mirror::open(&self.dir, sender.clone(), &self.home, &self.vkeys) {
                 Err(Error::Damaged(_) | Error::Breached { .. }) => {
-                    Err("its mirror is damaged; move that away and delete .cursor beside it to collect it again".into())
+                    Err("its mirror is damaged; move that away, and it is collected again".into())
                 }
                 opened => Ok(opened?),
             };
@@ -109,6 +108,7 @@ impl Shelf {
 
     pub fn open_all(&mut self, share: Share) -> Result<(), Error> {
         self.mirrors.clear();
+        self.changed.clear();
         let names = std::fs::read_dir(&self.dir).during("list", &self.dir)?.flatten().map(|item| item.file_name());
         let mut senders = names.filter_map(|name| Sender::of(name.to_str()?)).filter(|sender| share.has(sender));
         senders.try_for_each(|sender| self.open(&sender).map(drop))
@@ -145,6 +145,18 @@ impl Shelf {
         })?;
         disk::replace(&self.dir.join(CURSOR), &serde_json::to_vec(cursor).expect("it is plain data"))?;
         Ok(news)
+    }
+
+    /// Whether entries through `size` are missing with nothing on the disk to say why.
+    pub fn lacks(&self, sender: &Sender, size: u64) -> bool {
+        match self.mirrors.get(sender) {
+            Some(Ok(mirror)) => {
+                let state = mirror.state();
+                !mirror.dir.exists() || (state.faults.is_empty() && state.covered + state.provisional < size)
+            }
+            Some(Err(_)) => !self.dir.join(sender.to_string()).exists(),
+            None => true,
+        }
     }
 
     pub fn state_of(&self, sender: &Sender) -> MirrorState {

@@ -51,6 +51,7 @@ impl Shipper {
     ///
     /// A ledger that contradicts the stream gives [`Error::Breached`].
     pub async fn once(&self, dir: &Path) -> Result<u64, BoxError> {
+        self.finish_replaced(dir).await?;
         let (mut voyage, mut progress) = (self.set_out(dir).await?, (Instant::now(), 0));
         loop {
             match self.round(&mut voyage, true).await {
@@ -75,7 +76,10 @@ impl Shipper {
                 let outcome = async {
                     let voyage = match &mut voyage {
                         Some(voyage) => voyage,
-                        none => none.insert(self.set_out(dir).await?),
+                        none => {
+                            self.finish_replaced(dir).await?;
+                            none.insert(self.set_out(dir).await?)
+                        }
                     };
                     self.round(voyage, is_due).await
                 };
@@ -91,6 +95,16 @@ impl Shipper {
             }
             tokio::time::sleep(POLL).await;
         }
+    }
+
+    /// Ships the rest of each ledger that `init --replace` set aside. One that is damaged is left, and shows as silent.
+    async fn finish_replaced(&self, dir: &Path) -> Result<(), BoxError> {
+        let folders = Vec::from_iter(std::fs::read_dir(dir).into_iter().flatten().flatten().map(|item| item.path()));
+        for folder in folders.into_iter().filter(|folder| crate::ledger::is_set_aside(folder)) {
+            let shipped = async { self.round(&mut self.set_out(&folder).await?, true).await };
+            shipped.await.or_else(|error| if error.is::<Error>() { Ok(()) } else { Err(error) })?;
+        }
+        Ok(())
     }
 
     async fn set_out(&self, dir: &Path) -> Result<Voyage, BoxError> {

@@ -122,7 +122,7 @@ impl Source {
             sealed: sealed.into(),
             label: Label { from, through, root, checkpoint, ..Label::default() },
             shipped,
-            end: (last, end.context.latest.close.is_some()),
+            end: (last, end.context.latest.close.is_some() || crate::ledger::is_set_aside(&self.dir)),
         })
     }
 }

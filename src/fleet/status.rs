@@ -69,7 +69,7 @@ pub struct Member {
     pub lag: u64,
     /// When the broker last heard from its host.
     pub last_contact: Option<DateTime<Utc>>,
-    /// Whether its case is closed.
+    /// Whether its case is closed, or another ledger has replaced it.
     pub closed: bool,
     /// Whether the collector's key for it was `given` or `pinned` at first sight.
     pub key: Option<String>,
@@ -125,7 +125,8 @@ pub async fn status(
     let is_forgotten = |member: &Member| {
         member.flags == [Flag::Silent] && forget_after.is_some_and(|limit| is_older(member.last_contact, limit))
     };
-    let ledgers: Vec<_> = members.filter(|member| !is_forgotten(member)).collect();
+    let mut ledgers: Vec<_> = members.filter(|member| !is_forgotten(member)).collect();
+    ledgers.sort_by(|one, other| one.host.cmp(&other.host));
     Ok(Fleet {
         ok: stream.is_none() && !ledgers.is_empty() && ledgers.iter().all(|member| member.flags.is_empty()),
         stream,

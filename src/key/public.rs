@@ -66,6 +66,12 @@ impl serde::Serialize for VerifierKey {
     }
 }
 
+impl<'de> serde::Deserialize<'de> for VerifierKey {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
 /// From the name that a ledger's keys and checkpoints carry.
 pub(crate) fn ledger_id_in(name: &str) -> Option<Uuid> {
     name.strip_prefix("callseal/")?.parse().ok()

@@ -29,12 +29,12 @@ pub(crate) fn cut_after(dir: &Path, seq: u64) -> Result<(), Error> {
     }
 }
 
-/// Closes the active segment if it has at least `bytes`.
-pub(crate) fn close_if_past(dir: &Path, bytes: u64) -> Result<(), Error> {
-    let path = dir.join(ACTIVE);
-    if path.metadata().is_ok_and(|found| found.len() >= bytes) {
-        let _lock = Lock::exclusive(dir).during("lock", dir)?;
-        disk::rename(&path, &dir.join(closed_name(Snapshot::under_lock(dir)?.next_number())))?;
-    }
-    Ok(())
+/// The active segment's size.
+pub(crate) fn length(dir: &Path) -> u64 {
+    super::stamp(dir).map_or(0, |(length, _)| length)
+}
+
+pub(crate) fn close(dir: &Path) -> Result<(), Error> {
+    let _lock = Lock::exclusive(dir).during("lock", dir)?;
+    disk::rename(&dir.join(ACTIVE), &dir.join(closed_name(Snapshot::under_lock(dir)?.next_number())))
 }

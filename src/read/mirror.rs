@@ -1,7 +1,7 @@
 //! What a collector leaves in and about a mirror, for those who read it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use uuid::Uuid;
 
@@ -45,25 +45,37 @@ pub(crate) fn declare(mirror: &Path) -> Result<(), crate::Error> {
 }
 
 /// The key that a collector holds a ledger to. It is kept in the home, since one beside the mirror would prove nothing.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Pin {
     pub vkey: VerifierKey,
     pub was_given: bool,
+    pub mirror: PathBuf,
 }
 
 impl Pin {
     pub fn of(home: &Home, ledger_id: Uuid) -> Option<Self> {
-        let text = std::fs::read_to_string(home.folder("pins")?.join(ledger_id.to_string())).ok()?;
-        let (vkey, how) = text.trim().split_once(' ')?;
-        Some(Self { vkey: vkey.parse().ok()?, was_given: how == "given" })
+        Self::read(&home.folder("pins")?.join(ledger_id.to_string()))
+    }
+
+    fn read(file: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(file).ok()?).ok()
+    }
+
+    /// The mirrors that were collected into `folder`, whether or not they are still there.
+    pub fn mirrors_in(home: &Home, folder: &Path) -> Vec<PathBuf> {
+        let files = home.folder("pins").into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+        files
+            .filter_map(|file| Some(Self::read(&file.path())?.mirror))
+            .filter(|mirror| mirror.parent() == Some(folder))
+            .collect()
     }
 
     #[cfg(feature = "fleet")]
     pub fn keep(&self, home: &Home, ledger_id: Uuid) -> Result<(), crate::Error> {
         let Some(folder) = home.folder("pins") else { return Ok(()) };
         crate::disk::create_dirs(&folder)?;
-        let line = format!("{} {}\n", self.vkey, if self.was_given { "given" } else { "pinned" });
-        crate::disk::replace(&folder.join(ledger_id.to_string()), line.as_bytes())
+        let json = serde_json::to_vec(self).map_err(|cause| crate::Error::Json(cause.to_string()))?;
+        crate::disk::replace(&folder.join(ledger_id.to_string()), &json)
     }
 
     pub fn origin(&self) -> &'static str {

@@ -37,7 +37,7 @@ use uuid::Uuid;
 use self::manifest::is_bundle;
 use crate::entry::{EventType, Flaw, Line, Ranges};
 use crate::key::{KeyError, Keyring, LedgerKey};
-use crate::ledger::{Backward, Heads, Position, Snapshot, Tip, holds_segments, is_set_aside};
+use crate::ledger::{Backward, Declaration, Heads, Position, Snapshot, Tip, holds_segments, is_set_aside};
 use crate::{Case, Error, Home, Json};
 
 /// A ledger as it stood when it was opened. It writes nothing and holds up no writer, but an erasure waits until it is dropped.
@@ -60,7 +60,11 @@ pub fn ledgers_in(folder: &Path, home: &Home) -> Vec<PathBuf> {
     };
     let (heads, inside) = (Heads::new(home, &folder), std::fs::read_dir(&folder).into_iter().flatten().flatten());
     let known = heads.all().map(|stored| PathBuf::from(stored.head.path)).filter(|path| path.parent() == Some(&folder));
-    let found = inside.map(|item| item.path()).filter(|path| holds_segments(path)).chain(known);
+    let found = inside
+        .map(|item| item.path())
+        .filter(|path| holds_segments(path) || path.join(Declaration::OF_MIRROR).exists())
+        .chain(known)
+        .chain(mirror::Pin::mirrors_in(home, &folder));
     let ledgers: std::collections::BTreeSet<_> =
         found.filter(|path| !is_set_aside(path) && heads.at_path().is_none()).collect();
     ledgers.into_iter().collect()

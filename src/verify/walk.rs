@@ -243,7 +243,13 @@ impl<'a> Walk<'a> {
         let unchecked_tail = self.tally.mac_through < self.chain.furthest.seq;
         if let Some((error, spot)) = self.key_error.take().filter(|_| unchecked_tail && !judged.vouches()) {
             let kind = if matches!(error, KeyError::Wrong { .. }) { Kind::WrongKey } else { Kind::MissingKey };
-            self.findings.add(kind, Some(spot), format!("MACs could not be checked: {error}"));
+            let is_mirror = self.snapshot.declared.is_some_and(|copy| copy.is_mirror);
+            let why = if is_mirror {
+                "this is a mirror; pass --vkey, or use its collector's home".into()
+            } else {
+                error.to_string()
+            };
+            self.findings.add(kind, Some(spot), format!("MACs could not be checked: {why}"));
         }
         let is_bundle = is_bundle(&self.snapshot.dir)
             && self.head.known().is_none_or(|head| Path::new(&head.path) != self.snapshot.dir);

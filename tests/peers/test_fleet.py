@@ -330,3 +330,46 @@ def test_the_documented_permissions_confine_a_host_and_work_over_tls(scratch, re
 def test_an_airgap_case_is_not_shipped(scratch, fleet):
     scratch.callseal("init", "--mode", "airgap")
     assert "airgap" in fleet.ship(code=2).stderr
+
+
+def test_a_mirror_that_is_removed_or_cut_never_passes_and_is_collected_again(scratch, recorder, fleet):
+    callseal.Recorder(scratch.root / "other")
+    record(recorder, 2)
+    for ledger in ["ledger", "other"]:
+        fleet.ship(ledger)
+    fleet.collect()
+    mirror = mirror_of(scratch, scratch.ledger)
+    for damage in [
+        shutil.rmtree,
+        lambda mirror: shutil.rmtree(mirror / "anchors") or (mirror / "ledger.jsonl").unlink(),
+    ]:
+        damage(mirror)
+        fleet.central("verify", "mirrors", code=2)
+        fleet.collect()
+        assert text_of(mirror) == sealed(scratch.ledger)
+    scratch.start(BINARY, "--home", "central", "collect", "--from", fleet.url, "--into", "mirrors")
+    record(recorder, 1)
+    fleet.ship()
+    wait_until(lambda: text_of(mirror) == sealed(scratch.ledger))
+    cut = text_of(mirror).splitlines(keepends=True)[0]
+    (mirror / "ledger.jsonl").write_bytes(cut)
+    record(recorder, 1)
+    fleet.ship()
+    status = [BINARY, "fleet", "status", "--from", fleet.url]
+    wait_until(lambda: b"its mirror is damaged" in subprocess.run(status, env=scratch.env, capture_output=True).stdout)
+    assert text_of(mirror) == cut
+
+
+def test_an_erasure_arrives_though_the_host_is_renamed_and_the_ledger_replaced(scratch, recorder, fleet):
+    record(recorder, 1, "Zoe Quist")
+    scratch.callseal("key", "rotate")
+    fleet.ship("--bodies")
+    fleet.collect("--vkey", json.loads(scratch.callseal("key", "show", "--json").stdout)["current_vkey"])
+    scratch.callseal("erase", "--text", "--reason", "asked", "--yes", stdin="Zoe Quist")
+    scratch.callseal("init", "--replace")
+    fleet.ship("--bodies", "--host", "renamed")
+    fleet.collect()
+    assert len(list(scratch.root.glob("mirrors/[!.]*"))) == 2 and not holds(scratch.root / "mirrors", "Zoe Quist")
+    assert not holds(scratch.root / "n0", "Zoe Quist")
+    fleet.central("verify", "mirrors", "--anchors", fleet.url)
+    assert fleet.flags("--silent-after", "0s") == ["silent"]

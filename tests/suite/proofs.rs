@@ -58,7 +58,10 @@ fn a_proof_checks_without_the_ledger_and_no_change_to_it_does() {
     for at in 0..proof.len() {
         let mut changed = proof.clone().into_bytes();
         changed[at] ^= 2;
-        let report = verify_with(auditor.write("proof", changed), &auditor.home(), &options, |_, _| {}).unwrap();
+        let report = match verify_with(auditor.write("proof", changed), &auditor.home(), &options, |_, _| {}) {
+            Err(_) if !proof[..at].contains('\n') => continue,
+            report => report.unwrap(),
+        };
         // Most of a rotation's line is not signed by the old key, and says nothing here.
         assert!(
             !report.ok

@@ -26,7 +26,7 @@ async fn patiently<T>(connect: impl AsyncFn() -> Result<T, BoxError>) -> Result<
     let mut is_told = false;
     loop {
         match connect().await {
-            Err(error) if error.to_string().starts_with("cannot connect") => {
+            Err(error) if error.is::<callseal::fleet::Unreachable>() => {
                 (!std::mem::replace(&mut is_told, true)).then(|| say(format_args!("{error}; trying on")));
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
@@ -226,7 +226,7 @@ impl FleetCommand {
                     Broker::parse(&on)?
                         .prepare(&Streams { replicas: replicas.map(Into::into), body_retention: keep_bodies })
                         .await?;
-                    print(|out| Ok(writeln!(out, "The streams are there. One that was there before is as it was.")?))?;
+                    print(|out| Ok(writeln!(out, "The streams are there.")?))?;
                     Ok(ExitCode::SUCCESS)
                 }
                 Command::Status { broker, silent_after, forget_after, json } => {
