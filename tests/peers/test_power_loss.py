@@ -19,7 +19,7 @@ STEPS = [
     ["sh", "-c", TEAR],
     [BINARY, "run", "--", "true"],
     [BINARY, "key", "rotate"],
-    [BINARY, "erase", "--seq", "3", "--reason", "asked", "--yes"],
+    [BINARY, "erase", "--seq", "2", "--reason", "asked", "--yes"],
     [BINARY, "run", "--", "true"],
     [BINARY, "anchor", "--anchors", "anchors.txt"],
 ]
