@@ -263,10 +263,12 @@ fn read_prefix(prefix: &[u8]) -> Result<Prefix, Flaw> {
     }
     let object = [prefix, b"}"].concat();
     let text = str::from_utf8(&object).map_err(|_| Flaw::NotSealed)?;
-    serde_json::from_str(text).map_err(|error| {
+    let prefix: Prefix = serde_json::from_str(text).map_err(|error| {
         // serde goes on to list every known member, which helps nobody.
         let message = error.to_string();
         let cause = message.split(", expected").next().unwrap_or_default();
         Flaw::Members(cause.chars().take(100).collect())
-    })
+    })?;
+    // No ledger gets this long, and so no reader's sums can overflow.
+    if prefix.seq >= 1 << 53 { Err(Flaw::Members("its seq is out of range".into())) } else { Ok(prefix) }
 }

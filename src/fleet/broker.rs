@@ -95,7 +95,9 @@ impl Broker {
             variable(name).map(text).transpose()
         };
         if let Some(text) = read("NATS_CREDS")? {
-            options = options.credentials(&text).map_err(|cause| format!("NATS_CREDS: {cause}"))?;
+            options = options
+                .credentials(&format!("{}\n", text.trim_start_matches('\u{feff}')))
+                .map_err(|cause| format!("NATS_CREDS: {cause}"))?;
         }
         if let Some(seed) = read("NATS_NKEY")? {
             options = options.nkey(seed.trim_start_matches('\u{feff}').trim().to_owned());

@@ -116,6 +116,25 @@ fn ledger_lines() {
 }
 
 #[test]
+fn the_largest_number_in_any_place_is_damage_with_or_without_a_key() {
+    let (scratch, stranger) = (Scratch::with_calls(2), Scratch::new());
+    let sound = scratch.text();
+    for number in regex::Regex::new(r#""(seq|batch|call_seq|duration_us)":(\d+)"#).unwrap().captures_iter(&sound) {
+        let mut changed = sound.clone() + "junk\n";
+        changed.replace_range(number.get(2).unwrap().range(), &u64::MAX.to_string());
+        // Cut after that line too, so that it is the last that can be read.
+        let line_end = changed[number.get(0).unwrap().start()..].find('\n').unwrap() + number.get(0).unwrap().start();
+        for text in [
+            changed.clone(),
+            format!("{}\n{}", &changed[..line_end], changed.lines().next().unwrap().replace("salt", "x") + "\n"),
+        ] {
+            let path = scratch.write("copy/ledger.jsonl", text);
+            assert!([&scratch, &stranger].iter().all(|reader| !verify(&path, &reader.home()).unwrap().ok));
+        }
+    }
+}
+
+#[test]
 fn checkpoints_and_proofs() {
     let scratch = Scratch::with_calls(5);
     let (key, home) = (crate::erasure::vkey(&scratch).parse().unwrap(), scratch.home());
