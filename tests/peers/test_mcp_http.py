@@ -91,7 +91,7 @@ def test_requests_that_a_page_or_a_second_reading_could_slip_in_are_refused(scra
     for method in ["POST", "PUT", "GET"]:
         response = web.send(call(1, "wipe"), {"Origin": "https://app.example"}, method).getresponse()
         assert (response.status, json.load(response)["result"]["isError"]) == (200, True)
-    web.send(call(2), {"Origin": "http://localhost:6274", "Mcp-Name": "=?base64?ZWNobw==?="})
+    _kept_open = web.send(call(2), {"Origin": "http://localhost:6274", "Mcp-Name": "=?base64?ZWNobw==?="})
     assert json.loads(web.accept()[2])["id"] == 2
 
 
