@@ -1,7 +1,7 @@
 //! Takes the stream into mirrors. Its cursor, which is its acknowledgement, moves only past what is durable.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use async_nats::jetstream::message::StreamMessage;
@@ -44,7 +44,7 @@ pub struct Collector {
     feed: Feed,
     share: Share,
     shelf: Option<Shelf>,
-    dir: PathBuf,
+
     cursor: Option<Cursor>,
     /// The stream's size when it was last read to its end.
     caught_up_at: Option<u64>,
@@ -74,10 +74,9 @@ impl Collector {
             .map_err(|_| format!("another collector writes to {}; give each a folder of its own", dir.display()))?;
         Ok(Self {
             feed: Feed::new(&link, ENTRIES, "callseal.entries.*.*".into()).await,
-            shelf: Some(Shelf::new(dir.clone(), home, vkeys)),
+            shelf: Some(Shelf::new(dir, home, vkeys)),
             link,
             share,
-            dir,
             cursor: None,
             caught_up_at: None,
             erasures: BTreeMap::new(),
@@ -151,15 +150,10 @@ impl Collector {
         let fits = |cursor: &Cursor| Cursor { seen: 0, ..*cursor } == start && cursor.seen <= size;
         let is_due = self.cursor.is_none() || self.reported_all.is_none_or(|time| time.elapsed() > REPORT_ALL);
         if self.cursor.filter(fits).is_none() {
-            let stored = self.shelf().cursor();
-            self.on_shelf(move |shelf| shelf.open_all(share)).await?;
-            (self.cursor, self.caught_up_at) = (stored.filter(fits).or(Some(start)), None);
-            self.feed.go_to(self.cursor.map_or(0, |cursor| cursor.seen));
+            self.reopen_at(self.shelf().cursor().filter(fits).unwrap_or(start)).await?;
         }
         if is_due && self.has_missed_some().await? {
-            self.on_shelf(move |shelf| shelf.open_all(share)).await?;
-            (self.cursor, self.caught_up_at) = (Some(start), None);
-            self.feed.go_to(0);
+            self.reopen_at(start).await?;
         }
         if self.caught_up_at != Some(size) {
             self.feed.look_ahead().await?;
@@ -176,6 +170,14 @@ impl Collector {
         }
         self.settle(is_due).await?;
         Ok(flaw_of(&stream))
+    }
+
+    /// Takes the mirrors as the disk has them, and reads on from `cursor`.
+    async fn reopen_at(&mut self, cursor: Cursor) -> Result<(), Error> {
+        self.on_shelf(move |shelf| shelf.open_all(cursor.share)).await?;
+        (self.cursor, self.caught_up_at) = (Some(cursor), None);
+        self.feed.go_to(cursor.seen);
+        Ok(())
     }
 
     /// A mirror may have been removed, or what was set aside in it settled. Each such find is good for one more reading.
@@ -269,6 +271,6 @@ async fn unpack(link: &Link, sender: Sender, message: StreamMessage) -> Result<(
 
 impl std::fmt::Debug for Collector {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Collector").field("dir", &self.dir).finish_non_exhaustive()
+        f.debug_struct("Collector").field("share", &self.share).finish_non_exhaustive()
     }
 }

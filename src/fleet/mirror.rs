@@ -53,8 +53,7 @@ impl Mirror {
         let checkpoint = Store::of(&dir).checkpoint().transpose().map_err(|_| snapshot.damaged())?;
         let covered = checkpoint.map(|checkpoint| Chain::at(&snapshot, &checkpoint)).transpose()?.unwrap_or_default();
         let mut end = covered.clone();
-        let mut stored = snapshot.lines(if end.size() > 0 { snapshot.line(end.size())?.0 } else { Default::default() });
-        (end.size() > 0).then(|| stored.next().map(drop)).transpose()?;
+        let mut stored = snapshot.lines_after(end.size())?;
         while let Some((_, bytes)) = stored.next()? {
             let line = Line::read(bytes).ok().filter(|line| !line.has_body() || line.body(bytes).is_ok());
             if line.is_none_or(|line| end.add(&line, sender.ledger_id).is_err()) {
@@ -91,8 +90,9 @@ impl Mirror {
     }
 
     pub fn set_aside(&self, number: u64, fault: Fault, why: &str, bytes: &[u8]) -> Result<Option<String>, Error> {
-        let is_first = !mirror::faults(&self.dir).contains_key(&fault);
-        if is_first || mirror::faults(&self.dir).values().sum::<usize>() < MOST_SET_ASIDE {
+        let earlier = mirror::faults(&self.dir);
+        let is_first = !earlier.contains_key(&fault);
+        if is_first || earlier.values().sum::<usize>() < MOST_SET_ASIDE {
             let folder = self.dir.join(mirror::SET_ASIDE);
             disk::create_dirs(&folder)?;
             disk::replace(&folder.join(format!("{number}.{fault}")), &[why.as_bytes(), b"\n", bytes].concat())?;

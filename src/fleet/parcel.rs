@@ -11,6 +11,7 @@ use super::broker::{Link, token};
 use crate::BoxError;
 use crate::anchor::Checkpoint;
 use crate::entry::Hash;
+use crate::ledger::line_length;
 use crate::limits::MAX_LINE;
 
 const HEADER: &str = "Callseal";
@@ -160,8 +161,5 @@ pub(super) async fn gather(stream: &Stream<()>, last: &StreamMessage) -> Result<
 
 pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut rest = text;
-    std::iter::from_fn(move || {
-        let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1);
-        rest.split_off(..length).filter(|line| !line.is_empty())
-    })
+    std::iter::from_fn(move || rest.split_off(..line_length(rest)).filter(|line| !line.is_empty()))
 }

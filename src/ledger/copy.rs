@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use super::Snapshot;
 use super::lock::Lock;
 use super::segments::{ACTIVE, closed_name};
-use super::{Position, Snapshot};
 use crate::disk;
 use crate::error::{During, Error};
 
@@ -17,8 +17,7 @@ pub(crate) fn append(dir: &Path, lines: &[u8]) -> Result<(), Error> {
 pub(crate) fn cut_after(dir: &Path, seq: u64) -> Result<(), Error> {
     let (_lock, path) = (Lock::exclusive(dir).during("lock", dir)?, dir.join(ACTIVE));
     let snapshot = Snapshot::under_lock(dir)?;
-    let mut lines = snapshot.lines(if seq > 0 { snapshot.line(seq)?.0 } else { Position::default() });
-    (seq > 0).then(|| lines.next().map(drop)).transpose()?;
+    let mut lines = snapshot.lines_after(seq)?;
     match lines.next()? {
         Some((next, _)) if snapshot.is_active(next) => {
             disk::cut(&disk::private().open(&path).during("open", &path)?, &path, next.offset)

@@ -50,7 +50,7 @@ impl Chunks<'_> {
     }
 }
 
-fn line_length(bytes: &[u8]) -> usize {
+pub(crate) fn line_length(bytes: &[u8]) -> usize {
     memchr::memchr(b'\n', bytes).map_or(bytes.len(), |end| end + 1)
 }
 
@@ -65,6 +65,17 @@ pub(crate) struct Lines<'a> {
 impl Snapshot {
     pub fn lines(&self, from: Position) -> Lines<'_> {
         Lines { chunks: Chunks { snapshot: self, open: None, at: from }, chunk: Vec::new(), start: from, used: 0 }
+    }
+
+    /// The lines that follow entry `seq`, or all of them for 0.
+    #[cfg(feature = "fleet")]
+    pub fn lines_after(&self, seq: u64) -> Result<Lines<'_>, Error> {
+        if seq == 0 {
+            return Ok(self.lines(Position::default()));
+        }
+        let mut lines = self.lines(self.line(seq)?.0);
+        lines.next()?;
+        Ok(lines)
     }
 }
 

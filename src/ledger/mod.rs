@@ -31,12 +31,12 @@ pub(crate) use rewrite::{strip_segment, take_erasers_turn};
 pub(crate) use segments::AWAITED;
 #[cfg(feature = "cli")]
 pub(crate) use segments::is_segment;
-#[cfg(feature = "fleet")]
-pub(crate) use segments::stamp;
 pub(crate) use segments::{ANCHORS, Position, REGISTRATIONS, Snapshot, holds_segments};
 pub use start::{Case, Started};
 pub(crate) use start::{Opening, is_set_aside};
 pub(crate) use writer::Writer;
+#[cfg(feature = "fleet")]
+pub(crate) use {forward::line_length, segments::stamp};
 
 use crate::entry::{Hash, Line};
 
