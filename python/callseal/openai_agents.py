@@ -4,7 +4,6 @@ import copy
 import functools
 import inspect
 import json
-import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 from agents import (
     Agent,
     ApplyPatchTool,
+    Computer,
     ComputerTool,
     CustomTool,
     FunctionTool,
@@ -19,12 +19,14 @@ from agents import (
     LocalShellTool,
     ShellTool,
     get_current_trace,
+    resolve_computer,
 )
 from agents.editor import ApplyPatchResult
 from agents.tool import ShellCallOutcome, ShellCommandOutput, ShellResult
 from mcp.types import CallToolResult, TextContent
 
 from . import Call, Denied, Recorder
+from ._decorator import arguments_by_name, wrapped
 from ._schema import as_received
 
 AnyAgent = TypeVar("AnyAgent", bound=Agent[Any])
@@ -46,12 +48,16 @@ def record(recorder: Recorder, agent: AnyAgent) -> AnyAgent:
     class Recorded(unrecorded):  # type: ignore[misc]
         _without_callseal = unrecorded
 
-        async def get_all_tools(self, *args: Any, **kwargs: Any) -> list[Any]:
+        async def get_all_tools(self, run_context: Any, *args: Any, **kwargs: Any) -> list[Any]:
             for other in [*self.handoffs, *(getattr(tool, "_agent_instance", None) for tool in self.tools)]:
                 _follow(recorder, other)
             for server in self.mcp_servers:
                 _record_server(server)
-            return [_recorded(recorder, self.name, tool) for tool in await super().get_all_tools(*args, **kwargs)]
+            tools = await super().get_all_tools(run_context, *args, **kwargs)
+            for tool in tools:
+                if isinstance(tool, ComputerTool):
+                    _record_computer(recorder, self.name, await resolve_computer(tool=tool, run_context=run_context))
+            return [_recorded(recorder, self.name, tool) for tool in tools]
 
     # A class and not an attribute, because `clone` keeps only that.
     agent.__class__ = Recorded
@@ -118,10 +124,6 @@ def _recorded(recorder: Recorder, agent: str, tool: Any) -> Any:
                 around(getattr(tool.editor, action), _describe_edit, functools.partial(ApplyPatchResult, "failed")),
             )
         tool.editor = editor
-    elif isinstance(tool, ComputerTool):
-        warnings.warn(
-            "callseal does not record a ComputerTool; decorate the computer's methods with recorder.tool", stacklevel=1
-        )
     return tool
 
 
@@ -136,6 +138,29 @@ def _told_by_shell(text: str) -> ShellResult:
 
 def _describe_edit(edit: Any) -> tuple[str, Any, str | None]:
     return edit.type, {"path": edit.path, "content": edit.diff, "new_path": edit.move_to}, edit.call_id
+
+
+def _record_computer(recorder: Recorder, agent: str, computer: Any) -> None:
+    """In place, since the SDK keeps one computer for a run and agents may share it."""
+
+    def record_action(name: str) -> None:
+        def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+            user: tuple[Recorder, str] = computer._callseal_user
+            recorder, agent = user
+            return recorder.call(f"computer_{name}", by_name(args, kwargs), agent=agent, session=_session())
+
+        action = getattr(computer, name)
+        by_name = arguments_by_name(action, ())
+        setattr(computer, name, wrapped(action, call))
+
+    if not hasattr(computer, "_callseal_user"):
+        for name in Computer.__abstractmethods__:
+            record_action(name)
+    computer._callseal_user = recorder, agent
+
+
+def _session() -> str | None:
+    return getattr(get_current_trace(), "group_id", None)
 
 
 def _record_server(server: Any) -> None:
@@ -167,9 +192,8 @@ def _around(recorder: Recorder, agent: str, run: Any, describe: Describe, told: 
     @functools.wraps(run)
     async def recorded(*args: Any, **kwargs: Any) -> Any:
         tool, arguments, call_id = describe(*args, **kwargs)
-        session = getattr(get_current_trace(), "group_id", None)
         try:
-            async with recorder.call(tool, arguments, id=call_id, agent=agent, session=session) as call:
+            async with recorder.call(tool, arguments, id=call_id, agent=agent, session=_session()) as call:
                 result = run(*args, **kwargs)
                 return _keep(call, await result if inspect.isawaitable(result) else result)
         except Denied as denial:

@@ -1,17 +1,19 @@
 """The real OpenAI Agents SDK, with a scripted model."""
 
 import asyncio
+import functools
 import sys
 import uuid
 
 import agents
 import callseal
+import pytest
 from agents import Agent, ApplyPatchTool, RunConfig, Runner, ShellTool, function_tool
 from agents.mcp import MCPServerStdio
 from agents.testing import ScriptedModel, assistant_message, function_call
 from callseal.openai_agents import record
 from conftest import ROOT
-from openai.types.responses import ResponseApplyPatchToolCall, ResponseFunctionShellToolCall
+from openai.types.responses import ResponseApplyPatchToolCall, ResponseComputerToolCall, ResponseFunctionShellToolCall
 
 agents.set_trace_processors([])
 
@@ -114,3 +116,43 @@ def test_a_clone_can_have_a_recorder_of_its_own_and_rules_see_defaults(scratch, 
     agent = record(recorder, record(lax, Agent("a")).clone(model=model(("order", {})), tools=[order]))
     asyncio.run(Runner.run(agent, "go"))
     assert (scratch.outcomes(), lax.calls()) == ([("order", "denied")], [])
+
+
+@pytest.mark.parametrize("kind", [agents.Computer, agents.AsyncComputer])
+def test_each_action_of_a_computer_is_recorded_and_a_denied_one_ends_the_run(scratch, kind):
+    typed = []
+
+    def type_text(self, text):
+        typed.append(text)
+
+    def as_kind(method):
+        async def awaited(*args, **kwargs):
+            return method(*args, **kwargs)
+
+        return method if kind is agents.Computer else functools.wraps(method)(awaited)
+
+    methods = {name: lambda self: "png" for name in kind.__abstractmethods__} | {"type": type_text}
+    screen = type("Screen", (kind,), {name: as_kind(method) for name, method in methods.items()})
+
+    def types(text):
+        return ResponseComputerToolCall(
+            id=text,
+            call_id=text,
+            type="computer_call",
+            status="completed",
+            pending_safety_checks=[],
+            actions=[{"type": "type", "text": text}],
+        )
+
+    rule = "[[rule]]\nid = 'no'\neffect = 'deny'\ntool = 'computer_type'\nargument = { path = 'text', equals = 'no' }"
+    recorder = callseal.Recorder(scratch.ledger, policy=callseal.Policy(rule))
+    tool = agents.ComputerTool(lambda run_context: screen())
+    agent = record(recorder, Agent("user", model=model(types("yes"), types("no")), tools=[tool]))
+    with pytest.raises(callseal.Denied):
+        asyncio.run(Runner.run(agent, "go"))
+    assert typed == ["yes"]
+    assert scratch.outcomes() == [
+        ("computer_type", "success"),
+        ("computer_screenshot", "success"),
+        ("computer_type", "denied"),
+    ]
