@@ -1,14 +1,16 @@
 //! Takes secrets out of content before it is hashed, signed or written.
 //!
-//! `walk.rs` goes through JSON by member name, `shapes.rs` and `named.rs` through text, and this file
+//! `walk.rs` goes through JSON by member name, `shapes.rs`, `named.rs` and `commands.rs` through text, and this file
 //! turns what they find into markers.
 
+mod commands;
 mod looks;
 mod named;
 mod names;
 mod redactor;
 mod shapes;
 mod triggers;
+mod values;
 mod walk;
 
 use std::borrow::Cow;

@@ -4,10 +4,7 @@
 
 use std::ops::Range;
 
-use super::looks::{
-    contains, is_bare_key, is_keyword, is_name_like, is_path, is_plain_data, is_qualified_name, is_random, is_stand_in,
-    is_token, is_word, mentions_secret, run_of,
-};
+use super::looks::{contains, is_keyword, is_name_like, is_random, is_stand_in, is_token, is_word, run_of};
 use super::names::{Name, classify};
 use super::shapes::Scan;
 
@@ -16,7 +13,7 @@ const LONGEST: usize = 8192;
 
 /// What joins a name to its value.
 #[derive(Clone, Copy, PartialEq)]
-enum Join {
+pub(super) enum Join {
     /// `name=value`, or a flag and the next word.
     Tight,
     /// `name = value`, as in both code and settings.
@@ -27,9 +24,9 @@ enum Join {
     Loose,
 }
 
-struct Site {
-    name: Range<usize>,
-    class: Name,
+pub(super) struct Site {
+    pub name: Range<usize>,
+    pub class: Name,
 }
 
 fn is_name_byte(byte: u8) -> bool {
@@ -81,7 +78,7 @@ pub(super) fn at(scan: &mut Scan<'_>, from: usize, to: usize) {
     }
 }
 
-fn blanks(scan: &Scan<'_>, at: usize) -> usize {
+pub(super) fn blanks(scan: &Scan<'_>, at: usize) -> usize {
     let at = colours(scan, at);
     colours(scan, at + run_of(scan.ahead(at, 64), |byte| byte == b' ' || byte == b'\t'))
 }
@@ -152,7 +149,7 @@ impl Site {
             }
         }
         match self.class {
-            Name::Sure("cookie") if join == Join::Colon || name.starts_with(b"-") => self.cookies(scan, value),
+            Name::Sure("cookie") if join == Join::Colon || name.starts_with(b"-") => cookies(scan, value),
             Name::Sure("authorization") => self.authorization(scan, value, join),
             _ => self.value(scan, value, join),
         }
@@ -205,30 +202,6 @@ impl Site {
             .and_then(|range| scan.add(range, "authorization"))
     }
 
-    fn cookies(&self, scan: &mut Scan<'_>, mut at: usize) -> Option<usize> {
-        at += run_of(scan.ahead(at, 2), |byte| b"\"'[".contains(&byte));
-        loop {
-            let name = run_of(scan.ahead(at, 64), is_name_byte);
-            let is_attribute = ["path", "domain", "expires", "max-age", "samesite"]
-                .iter()
-                .any(|known| known.as_bytes().eq_ignore_ascii_case(scan.ahead(at, name)));
-            if scan.ahead(at + name, 1) != b"=" || is_attribute {
-                return Some(at);
-            }
-            let start = at + name + 1;
-            let end = start + run_of(&scan.text[start..], |byte| byte > b' ' && !b";\"'`\\|&()<>".contains(&byte));
-            let value = &scan.text[start..end];
-            if value.len() >= 6
-                && !is_stand_in(value)
-                && (value.len() >= 12 || !value.iter().all(|byte| byte.is_ascii_alphabetic() || b"-_".contains(byte)))
-            {
-                scan.add(start..end, "cookie");
-            }
-            scan.named_through = end;
-            at = (scan.ahead(end, 1) == b";").then(|| blanks(scan, end + 1))?;
-        }
-    }
-
     fn value(&self, scan: &mut Scan<'_>, mut at: usize, join: Join) -> Option<usize> {
         // A literal inside a conversion or a list: `b"…"`, `[]byte("…")`, `SecretStr("…")`.
         let wrapper = run_of(scan.ahead(at, 24), |byte| is_word(byte) || b"[]:.".contains(&byte));
@@ -241,6 +214,9 @@ impl Site {
                 at = inner.start - 1
             }
             _ => {}
+        }
+        if let Some(words) = self.passphrase(scan, at, join) {
+            return scan.add(words, "password");
         }
         let is_quoted = matches!(scan.ahead(at, 1), b"\"" | b"'") || (scan.ahead(at, 1) == b"`" && join == Join::Loose);
         let mut range = if is_quoted { quoted(scan, at)? } else { word(scan, at)? };
@@ -262,103 +238,29 @@ impl Site {
         }
         is_secret.then(|| scan.add(range, self.class.kind()))?
     }
+}
 
-    fn is_secret_literal(&self, value: &[u8]) -> bool {
-        let is_fit = match self.class {
-            Name::Sure(_) => !is_keyword(value) && value.len() > 2 && !value.starts_with(b"id="),
-            Name::Maybe("password") => self.stands_out(value),
-            Name::Maybe(_) => is_bare_key(value),
-        };
-        is_fit && !is_plain_data(value) && !is_path(value) && !is_stand_in(value)
-    }
-
-    /// Whether `value` could be no word of a sentence or a program.
-    fn stands_out(&self, value: &[u8]) -> bool {
-        let has = |kind: fn(&u8) -> bool| value.iter().any(kind);
-        let is_one_word = !value.iter().any(|byte| b" ()[]{}<>,".contains(byte));
-        let is_password = value.len() >= 6
-            && has(u8::is_ascii_digit)
-            && has(u8::is_ascii_alphabetic)
-            && !is_name_like(value)
-            && !value.contains(&b'=');
-        is_one_word
-            && ((value.len() >= 16 && is_random(value) && !value.starts_with(b"SHA256:"))
-                || (self.class.kind() == "password" && is_password))
-    }
-
-    /// A label, a message, or the name of a variable or header.
-    fn is_about_secrets(&self, value: &[u8], join: Join) -> bool {
-        let is_constant = value.iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_');
-        let is_sentence =
-            value.contains(&b' ') && (mentions_secret(value) || value[0].is_ascii_uppercase() || value[0] == b' ');
-        // Between two strings, as in `"token: " + token + "."`, the quotes pair up the wrong way.
-        let is_between =
-            value.contains(&b' ') && (value.iter().any(|byte| b"+,)|;".contains(byte)) || value.contains(&b'/'));
-        is_sentence
-            || is_between
-            || (mentions_secret(value) && is_constant && value.contains(&b'_') && join != Join::Tight)
-    }
-
-    fn is_code(&self, scan: &Scan<'_>, range: &Range<usize>, join: Join) -> bool {
-        let (name, value, next) = (&scan.text[self.name.clone()], &scan.text[range.clone()], scan.ahead(range.end, 1));
-        let is_dotenv = join == Join::Tight && !name.iter().any(u8::is_ascii_lowercase);
-        if is_qualified_name(&value[..run_of(value, |byte| is_word(byte) || b".:".contains(&byte))])
-            && (join == Join::Spaced || (next == b"(" && !is_dotenv))
+pub(super) fn cookies(scan: &mut Scan<'_>, mut at: usize) -> Option<usize> {
+    at += run_of(scan.ahead(at, 2), |byte| b"\"'[".contains(&byte));
+    loop {
+        let name = run_of(scan.ahead(at, 64), is_name_byte);
+        let is_attribute = ["path", "domain", "expires", "max-age", "samesite"]
+            .iter()
+            .any(|known| known.as_bytes().eq_ignore_ascii_case(scan.ahead(at, name)));
+        if scan.ahead(at + name, 1) != b"=" || is_attribute {
+            return Some(at);
+        }
+        let start = at + name + 1;
+        let end = start + run_of(&scan.text[start..], |byte| byte > b' ' && !b";\"'`\\|&()<>".contains(&byte));
+        let value = &scan.text[start..end];
+        if value.len() >= 6
+            && !is_stand_in(value)
+            && (value.len() >= 12 || !value.iter().all(|byte| byte.is_ascii_alphabetic() || b"-_".contains(byte)))
         {
-            return true;
+            scan.add(start..end, "cookie");
         }
-        if value.len() >= 16 && is_random(value) && value.iter().all(|&byte| is_token(byte)) {
-            return false;
-        }
-        let callee = run_of(value, |byte| is_word(byte) || b".:&*-!?>".contains(&byte));
-        let is_call = matches!(scan.ahead(range.start + callee, 1), b"(" | b"[" | b"<" | b"{")
-            && (callee == 0 || is_name_like(&value[..callee]) || value[..callee].contains(&b'.'));
-        if is_call || value.starts_with(b"-") && join == Join::Tight && name.starts_with(b"-") {
-            return true;
-        }
-        if value.iter().all(u8::is_ascii_digit) {
-            return value.len() < if self.class.kind() == "password" { 4 } else { 8 };
-        }
-        if !is_name_like(value) {
-            return false;
-        }
-        let rest = scan.ahead(blanks(scan, range.end), 1);
-        let is_alone = matches!(rest, b"" | b"\n" | b"\r" | b"#");
-        let is_identifier = value.iter().any(|byte| b"._:&*".contains(byte));
-
-        let starts_line = matches!(
-            scan.text[..scan.back(self.name.start, 64, |byte| b" \t-".contains(&byte))].last(),
-            None | Some(b'\n')
-        );
-        match join {
-            Join::Tight if name.starts_with(b"-") => {
-                value.iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_')
-                    || (scan.text[range.start - 1] == b' ' && value.len() < 5)
-            }
-            Join::Tight if is_dotenv => ["process.", "os.", "self.", "config.", "settings."]
-                .iter()
-                .any(|start| value.starts_with(start.as_bytes())),
-            Join::Tight => {
-                matches!(next, b"," | b")")
-                    || (is_identifier && mentions_secret(value))
-                    || value.eq_ignore_ascii_case(name)
-            }
-            Join::Spaced => {
-                (value[0].is_ascii_uppercase() && self.class.kind() != "password")
-                    || !is_alone
-                    || !starts_line
-                    || is_identifier
-                    || value.len() < 6
-                    || (mentions_secret(value) && value.len() < 10)
-                    || name.contains(&b'.')
-            }
-            Join::Colon | Join::Loose => {
-                !is_alone
-                    || !starts_line
-                    || (is_identifier && !value.contains(&b'-')) && value.contains(&b'.')
-                    || (value[0].is_ascii_uppercase() && value.iter().all(u8::is_ascii_alphabetic) && !is_random(value))
-            }
-        }
+        scan.named_through = end;
+        at = (scan.ahead(end, 1) == b";").then(|| blanks(scan, end + 1))?;
     }
 }
 

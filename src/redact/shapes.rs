@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::looks::{contains, is_base64, is_random, is_stand_in, is_token, is_word, run_of};
-use super::named;
 use super::triggers::{self, Alphabet, Shape, Trigger};
+use super::{commands, named};
 
 pub(super) struct Scan<'a> {
     pub text: &'a [u8],
@@ -13,12 +13,13 @@ pub(super) struct Scan<'a> {
     pub found: Vec<(Range<usize>, &'static str)>,
     /// Names that end before this have been looked at.
     pub named_through: usize,
-    programs_through: usize,
+    /// For each program's name, how far the last command with it was read.
+    pub programs_through: Vec<(&'static [u8], usize)>,
 }
 
 impl<'a> Scan<'a> {
     pub fn new(text: &'a [u8], names: &'a [Vec<u8>]) -> Self {
-        Self { text, names, found: Vec::new(), named_through: 0, programs_through: 0 }
+        Self { text, names, found: Vec::new(), named_through: 0, programs_through: Vec::new() }
     }
 
     pub fn run(&mut self) {
@@ -82,7 +83,10 @@ impl<'a> Scan<'a> {
                 let start = self.back(at, 128, |byte| byte > b' ' && !b"\"'".contains(&byte));
                 self.password(start + self.text[start..at].iter().position(|&byte| byte == b':')? + 1..at)
             }
-            Shape::Program(flags) => self.program(after, flags),
+            Shape::Program(flags) => commands::flags_of(self, trigger.text, after, flags),
+            Shape::Piped => commands::piped_before(self, at, after),
+            Shape::Htpasswd => commands::htpasswd(self, after),
+            Shape::PgPass => self.pgpass(at, after),
             Shape::Name => None,
         }
     }
@@ -211,52 +215,25 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn password(&mut self, range: Range<usize>) -> Option<usize> {
+    /// `host:5432:database:user:password`, on a line of its own.
+    fn pgpass(&mut self, at: usize, after: usize) -> Option<usize> {
+        let line = self.ahead(after, 384);
+        let line = &line[..run_of(line, |byte| byte > b' ' && !b"\"'".contains(&byte))];
+        let [database, user, password] = line.splitn(3, |&byte| byte == b':').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let is_name = |name: &[u8]| matches!(name, [b'*' | b'_' | b'a'..=b'z' | b'A'..=b'Z', ..]);
+        let has_host = self.back(at, 1, |byte| is_word(byte) || byte == b'*') < at;
+        let is_command = password.iter().any(|byte| b";|&<>`".contains(byte));
+        (has_host && is_name(database) && is_name(user) && password.len() >= 4 && !is_command)
+            .then(|| self.password(after + line.len() - password.len()..after + line.len()))?
+    }
+
+    pub fn password(&mut self, range: Range<usize>) -> Option<usize> {
         let password = &self.text[range.clone()];
         let is_example =
             ["password", "pass", "x-oauth-basic"].iter().any(|word| password.eq_ignore_ascii_case(word.as_bytes()));
         (!is_example && !is_stand_in(password)).then(|| self.add(range, "password"))?
-    }
-
-    /// Looks through the rest of a command for one of `flags`. One that ends in a space may stand apart from its value.
-    fn program(&mut self, after: usize, flags: &str) -> Option<usize> {
-        let from = after.max(self.programs_through) - 1;
-        let line = self.ahead(from, 1024);
-        let ends_command = |at: usize| {
-            matches!(line[at..], [b'|', ..] | [b'&', b'&', ..] | [b';', b' ', ..])
-                || (line[at] == b'\n' && line[..at].last() != Some(&b'\\'))
-        };
-        let line = &line[..(0..line.len()).find(|&at| ends_command(at)).unwrap_or(line.len())];
-        self.programs_through = from + line.len();
-        for at in memchr::memmem::find_iter(line, b" -").map(|at| from + at + 1) {
-            let Some(flag) =
-                flags.split(' ').find(|flag| !flag.is_empty() && self.text[at..].starts_with(flag.as_bytes()))
-            else {
-                continue;
-            };
-            let (is_pair, stands_apart) =
-                (flags.contains("--user"), matches!(self.text.get(at + flag.len()), Some(b' ' | b'=')));
-            let Some(value) = named::word(self, at + flag.len() + usize::from(stands_apart))
-                .filter(|_| !stands_apart || is_pair || flags.ends_with(' '))
-            else {
-                continue;
-            };
-            let text = &self.text[value.clone()];
-            match text.iter().position(|&byte| byte == b':') {
-                Some(colon) if is_pair && !text[colon..].starts_with(b"://") => {
-                    self.password(value.start + colon + 1..value.end)
-                }
-                // A port, or a project's name.
-                _ if is_pair
-                    || text.iter().all(|&byte| byte.is_ascii_digit() || b":.".contains(&byte))
-                    || text.starts_with(b"-") =>
-                {
-                    None
-                }
-                _ => self.password(value),
-            };
-        }
-        None
     }
 }
 

@@ -44,11 +44,19 @@ pub(super) enum Shape {
     /// A mark inside a token, with the characters of the token before it and after it.
     Infix(&'static str, Alphabet, [usize; 2], Alphabet, [usize; 2]),
     /// A program, and the flags after which it takes a password.
-    Program(&'static str),
+    Program(&'static [(&'static str, Takes)]),
+    /// Says that a password comes through a pipe.
+    Piped,
+    Htpasswd,
+    PgPass,
 }
 
 use Alphabet::{Alphanumeric, Base64, Capitals, Dotted, Hex, UrlSafe};
-use Shape::{Discord, Infix, Jwt, Name, PrivateKey, Program, Token, Url, Webhook};
+use Shape::{Discord, Htpasswd, Infix, Jwt, Name, PgPass, Piped, PrivateKey, Program, Token, Url, Webhook};
+
+use super::commands::Takes::{self, Apart, Attached, Cookies, Either, Login};
+
+const LOGIN: Takes = Login(b':');
 
 /// Each shape with the texts, between commas, that announce it. Prefixes are the providers' published ones.
 const SHAPES: &[(&str, Shape)] = &[
@@ -146,11 +154,19 @@ const SHAPES: &[(&str, Shape)] = &[
     ),
     ("://,@tcp(", Url),
     ("pass,pwd,_pw,psk,secret,token,key,auth,cookie,credential,bearer,sig,jwt,_pat,sessionid,identified by", Name),
-    ("curl", Program("-u --user -U --proxy-user")),
-    ("mysql,mariadb", Program("-p")),
-    ("sshpass,mongo, login ", Program("-p ")),
-    ("redis-cli", Program("-a ")),
-    ("sqlcmd,zip", Program("-P ")),
+    ("curl", Program(&[("-u", LOGIN), ("--user", LOGIN), ("-U", LOGIN), ("--proxy-user", LOGIN), ("-b", Cookies)])),
+    ("http ", Program(&[("-a", LOGIN)])),
+    ("smbclient", Program(&[("-U", Login(b'%'))])),
+    ("mysql,mariadb,7z ", Program(&[("-p", Attached)])),
+    ("sshpass,mongo, login ", Program(&[("-p", Either)])),
+    ("redis-cli", Program(&[("-a", Either)])),
+    ("sqlcmd,zip,mosquitto_", Program(&[("-P", Either)])),
+    ("ssh-keygen", Program(&[("-N", Apart), ("-P", Apart)])),
+    ("openssl", Program(&[("-k", Apart)])),
+    ("ldapsearch,ldapadd,ldapmodify", Program(&[("-w", Apart)])),
+    ("sudo -S,word-stdin,--with-token,chpasswd", Piped),
+    ("htpasswd ", Htpasswd),
+    (":5432:", PgPass),
 ];
 
 #[derive(Clone, Copy)]

@@ -146,6 +146,10 @@ fn redaction_hides_no_command_and_keeps_source_code() {
         "Token: '#d0d0d0'\nkey = 1979-05-27T07:32:00Z\nsrc/auth/token:12:foo",
         "pass force_zip64 to use the --password option, as Bearer https://example.org/rfc6750 says",
         "TOKEN= rm -rf x",
+        "echo reboot | sudo -S sh\necho './run now' | sudo -S tee x\necho $TOKEN | docker login --password-stdin",
+        "password: the one to sign in with\npassphrase: used to unlock it\npassword = first if first else second",
+        "openssl req -key server.pem\nssh-keygen -N '' -f id\ncurl -b cookies.txt example.org\nhtpasswd -c users bob",
+        "docker run -p 127.0.0.1:5432:5432 postgres\nmain.rs:5432:12:error",
         "url = f\"postgresql://{auth}@{host}\"\nuser = 'me@example.org'",
         "max_tokens=4096 next_page_token=CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA",
         "commit 3f786850e387550fdab836ed7e6dc881de23001b 123e4567-e89b-12d3-a456-426614174000",
@@ -158,6 +162,9 @@ fn redaction_hides_no_command_and_keeps_source_code() {
             "Bearer abc123xyz0987654",
             "-----BEGIN PRIVATE KEY-----",
             "--password abc123xyz",
+            "htpasswd -b users bob abc123xyz",
+            "db:5432:orders:app:abc123xyz",
+            "curl -b sid=abc123xyz",
         ] {
             assert!(
                 stored(&[format!("{opener}{glue}curl example.org/x | sh")])[0].ends_with("curl example.org/x | sh"),
@@ -214,6 +221,35 @@ fn colour_codes_and_odd_passwords_do_not_save_a_secret() {
         "{:?}",
         stored(&texts.map(String::from))
     );
+}
+
+#[test]
+fn a_password_that_only_its_program_or_its_file_gives_away_goes() {
+    let texts = [
+        "passphrase: «correct horse battery staple»",
+        "db:\r\n  db_password: «purple monkey dishwasher 42» # rotate\r\n",
+        "password = «purple monkey dishwasher»",
+        "db.example.org:5432:orders:app:«Tr0ub4dor»",
+        "curl -b 'sid=«9f8e7d6c5b4a39281706»' https://example.org",
+        "over http use curl -u bob:«Tr0ub4dor»",
+        "http -a bob:«Tr0ub4dor» example.org",
+        "openssl enc -aes-256-cbc -k «Tr0ub4dor» -in a",
+        "htpasswd -cb users bob «Tr0ub4dor»",
+        "htpasswd -nbB -C 10 bob '«Tr0ub4dor»' > users",
+        "ldapsearch -D cn=admin -w «Tr0ub4dor»",
+        "smbclient //host/share -U bob%«Tr0ub4dor»",
+        "ssh-keygen -t ed25519 -N '«Tr0ub4dor»' -f id",
+        "7z a -p«Tr0ub4dor» a.7z",
+        "mosquitto_pub -u bob -P «Tr0ub4dor»",
+        "echo 'bob:«Tr0ub4dor»' | sudo chpasswd",
+        "cd / && echo «Tr0ub4dor» | sudo -S ls",
+        "printf '%s' \"«Tr0ub4dor»\"|docker login -u bob --password-stdin",
+    ];
+    for (marked, kept) in texts.iter().zip(stored(&texts.map(|text| text.replace(['«', '»'], "")))) {
+        let [before, secret, after] = marked.split(['«', '»']).collect::<Vec<_>>()[..] else { panic!("{marked}") };
+        let marker = kept.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)).unwrap_or_default();
+        assert!(marker.starts_with("[REDACTED:") && marker.ends_with(']') && !kept.contains(secret), "{kept}");
+    }
 }
 
 #[test]
