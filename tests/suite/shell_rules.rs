@@ -257,6 +257,11 @@ fn launchers_global_options_and_parent_folders_hide_nothing() {
         !grep -rn KEY --include=.env .
         !cat config/prod.env
         !rm -rf \"$(dirname ~/project)\"
+        !awk 'BEGIN { system(\"git push -f\") }'
+        !awk '{ print | \"git push -f\" }' notes
+        !awk 'BEGIN { while ((getline line < \".env\") > 0) print line }'
+        !awk '{ print >> \"/dev/sda\" }' notes
+        awk '$1 > \"a\" || \"git push -f\" == $2 { print \".env\" }' notes
         kubectl get pod delete
         cat ~/.aws/config example.env
         python3 -m venv .env

@@ -227,7 +227,12 @@ impl Shell<'_, '_> {
                     }
                     continue;
                 }
-                Role::Searches if index == 0 && !options.has("-e -f --regexp --expression") => continue,
+                Role::Searches if index == 0 && !options.has("-e -f --regexp --expression") => {
+                    if program.ends_with("awk") {
+                        self.awk_code(text);
+                    }
+                    continue;
+                }
                 Role::Copies
                     if is_listed("scp rsync", program)
                         && let Some((host, _)) = text.split_once(':').filter(|(host, _)| !host.contains('/')) =>

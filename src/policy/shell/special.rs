@@ -178,4 +178,16 @@ impl Shell<'_, '_> {
             }
         }
     }
+
+    /// The quoted files that an awk program redirects to and from, and the commands that it starts.
+    pub(super) fn awk_code(&mut self, code: &str) {
+        for [before, literal] in code.split('"').collect::<Vec<_>>().as_chunks().0 {
+            let (before, is_path) = (before.trim_end(), literal.contains(['/', '.']));
+            if before.ends_with("system(") || (before.ends_with('|') && !before.ends_with("||")) {
+                self.apart(|shell| shell.deeper(|shell| shell.source(literal, &Stream::default())));
+            } else if is_path && before.ends_with(['>', '<']) {
+                self.touch(literal, if before.ends_with('>') { Touch::WRITE } else { Touch::READ });
+            }
+        }
+    }
 }
