@@ -1,8 +1,7 @@
-"""Calls per second from Python, beside witness-log. `scripts/bench python` runs this."""
+"""Prints calls per second of one Python decorator, on the text in ./content. The Rust benchmarks start this."""
 
 import asyncio
-import statistics
-import tempfile
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -10,71 +9,59 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import callseal
-
-ROOT = Path(__file__).resolve().parents[1]
-SOURCE = (ROOT / "src/ledger/writer.rs").read_text()
-ARGUMENTS = {"path": "src/ledger/writer.rs", "content": SOURCE[2000:2940]}
-ROUNDS = 7
-
-witness_log = import_module("witness_log")
 Wrap = Callable[[Any], Any]
 
 
 def write_file(path: str, content: str) -> dict[str, object]:
-    return {"ok": True, "text": SOURCE[4000:4175]}
+    return {"ok": True, "text": content[:175]}
 
 
 async def write_file_async(path: str, content: str) -> dict[str, object]:
     return write_file(path, content)
 
 
-def on_threads(wrap: Wrap, callers: int, each: int) -> float:
+def decorator(name: str) -> Any:
+    if name == "callseal":
+        return import_module("callseal").Recorder().tool
+    witness_log = import_module("witness_log")
+    return witness_log.step(witness_log.open(f"{time.time_ns()}.log"), sync=name == "synced")
+
+
+def on_threads(wrap: Wrap, content: str, callers: int, each: int) -> None:
     tool = wrap(write_file)
 
     def work() -> None:
         for _ in range(each):
-            tool(**ARGUMENTS)
+            tool("src/ledger/writer.rs", content)
 
-    threads, start = [threading.Thread(target=work) for _ in range(callers)], time.perf_counter()
+    threads = [threading.Thread(target=work) for _ in range(callers)]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
-    return callers * each / (time.perf_counter() - start)
 
 
-def on_tasks(wrap: Wrap, callers: int, each: int) -> float:
+def on_tasks(wrap: Wrap, content: str, callers: int, each: int) -> None:
     tool = wrap(write_file_async)
 
     async def work() -> None:
         for _ in range(each):
-            await tool(**ARGUMENTS)
+            await tool("src/ledger/writer.rs", content)
 
-    async def timed() -> float:
-        start = time.perf_counter()
+    async def together() -> None:
         await asyncio.gather(*(work() for _ in range(callers)))
-        return callers * each / (time.perf_counter() - start)
 
-    return asyncio.run(timed())
+    asyncio.run(together())
 
 
-def main(folder: Path) -> None:
-    ours = callseal.Recorder(folder / "ledger", home=folder / "home", key="software").tool
-    synced, unsynced = (
-        witness_log.step(witness_log.open(str(folder / f"{sync}.log")), sync=sync) for sync in (True, False)
-    )
-    for measure, name in [(on_threads, "threads"), (on_tasks, "tasks")]:
-        for callers, each in [(1, 600), (64, 60), (256, 20)]:
-            rounds = [[measure(wrap, callers, each) for wrap in (ours, synced, unsynced)] for _ in range(ROUNDS)]
-            rate, with_sync, without = (statistics.median(rates) for rates in zip(*rounds, strict=True))
-            print(
-                f"{callers:3} {name:7} {rate:6.0f} calls/s: {rate / with_sync:5.2f} times witness-log with sync=True "
-                f"({with_sync:.0f}), {rate / without:.2f} times it without ({without:.0f})"
-            )
+def main(name: str, on: str, callers: int, each: int) -> None:
+    work, wrap = {"threads": on_threads, "tasks": on_tasks}[on], decorator(name)
+    content = Path("content").read_text(encoding="utf-8")
+    work(wrap, content, 1, 1)
+    start = time.perf_counter()
+    work(wrap, content, callers, each)
+    print(callers * each / (time.perf_counter() - start))
 
 
 if __name__ == "__main__":
-    # Not in /tmp, which may be memory.
-    with tempfile.TemporaryDirectory(dir=ROOT / "target") as scratch:
-        main(Path(scratch))
+    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))

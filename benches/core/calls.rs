@@ -1,51 +1,48 @@
-//! Calls per second at each size, beside the raw disk and witness-log.
+//! Calls per second by the number of callers, beside the raw disk and witness-log.
 
-use std::io::Write;
 use std::path::Path;
 
 use crate::support::{
-    BINARY, beside, command, content, on_tasks_with, on_threads_with, peer, rate, raw_syncs, recorder, scratch,
+    BINARY, beside, content, from_python, on_tasks_with, on_threads_with, raw_appends, raw_syncs, recorder, scratch,
 };
 
-const WITNESS_LOG: &str = "
-import sys, time, witness_log
-from concurrent.futures import ThreadPoolExecutor
-callers, each, sync = map(int, sys.argv[1:])
-text = open('content').read()
-tool = witness_log.step(witness_log.open(f'{time.time_ns()}.log'), sync=bool(sync))(lambda path, content: {'ok': True, 'text': text[:175]})
-start = time.perf_counter()
-with ThreadPoolExecutor(callers) as pool:
-    list(pool.map(lambda _: [tool('notes.txt', text) for _ in range(each)], range(callers)))
-print(callers * each / (time.perf_counter() - start))
-";
+/// Callers, and the calls that each makes in a round.
+const CROWDS: [(usize, usize); 3] = [(1, 500), (64, 150), (256, 60)];
 
-fn witness_log(dir: &Path, python: &str, settings: [usize; 3]) -> f64 {
-    let ran = command(dir, python).args(["-c", WITNESS_LOG]).args(settings.map(|number| number.to_string())).output();
-    serde_json::from_slice(&ran.unwrap().stdout).unwrap()
+fn report(dir: &Path, interface: &str, (callers, each): (usize, usize), ours: impl Fn() -> f64) {
+    let [calls, syncs, of_syncs] = beside(7, &ours, || raw_syncs(dir, 1000));
+    let peer = if callers < 256 { "synced" } else { "unsynced" };
+    let [_, theirs, ratio] =
+        beside(7, &ours, || from_python(dir, peer, "threads", callers, each.min(2000 / callers + 20)));
+    println!(
+        "{interface:14} {callers:3} callers: {calls:6.0} calls/s, {:.2} of what two of {syncs:.0} raw syncs/s allow; \
+         {ratio:.2} times witness-log {peer} ({theirs:.0})",
+        2.0 * of_syncs
+    );
+}
+
+fn each_crowd(measure: impl Fn(&Path, &str, (usize, usize))) {
+    for crowd in CROWDS {
+        let (dir, text) = (scratch(), content(1000));
+        std::fs::write(dir.path().join("content"), &text).unwrap();
+        measure(dir.path(), &text, crowd);
+    }
 }
 
 pub fn run() {
-    let python = peer("python");
-    for (interface, measure) in [("threads", on_threads_with as fn(&_, &str, _, _) -> _), ("tower", on_tasks_with)] {
-        for (bytes, callers, each) in [(100, 1, 500), (100, 64, 150), (1000, 1, 500), (1000, 64, 150), (1000, 256, 60)]
-        {
-            let (dir, text) = (scratch(), content(bytes));
-            let recorder = recorder(dir.path());
-            let ours = || measure(&recorder, &text, callers, each);
-            let [calls, syncs, ratio] = beside(7, ours, || raw_syncs(dir.path(), 1000));
-            print!(
-                "{interface:7} {bytes:4} B, {callers:3} callers: {calls:6.0} calls/s, {:.2} of what two of {syncs:.0} raw syncs/s allow",
-                2.0 * ratio
-            );
-            if let Some(python) = python.as_ref().filter(|_| bytes == 1000) {
-                std::fs::write(dir.path().join("content"), &text).unwrap();
-                let sync = usize::from(callers < 256);
-                let [_, theirs, ratio] =
-                    beside(3, ours, || witness_log(dir.path(), python, [callers, each.min(2000 / callers + 20), sync]));
-                print!("; {ratio:.2} times witness-log with sync={sync} ({theirs:.0})");
-            }
-            println!();
-        }
+    for (interface, measure) in [("Recorder", on_threads_with as fn(&_, &str, _, _) -> _), ("tower", on_tasks_with)] {
+        each_crowd(|dir, text, crowd| {
+            let recorder = recorder(dir);
+            report(dir, interface, crowd, || measure(&recorder, text, crowd.0, crowd.1));
+        });
+    }
+}
+
+pub fn python() {
+    for on in ["threads", "tasks"] {
+        each_crowd(|dir, _, crowd| {
+            report(dir, &format!("Python {on}"), crowd, || from_python(dir, "callseal", on, crowd.0, crowd.1));
+        });
     }
 }
 
@@ -53,13 +50,7 @@ pub fn run() {
 pub fn large() {
     for (bytes, callers, each) in [(100_000, 1, 200), (100_000, 8, 50), (10_000_000, 1, 4), (10_000_000, 4, 2)] {
         let (dir, text) = (scratch(), content(bytes));
-        let (recorder, mut file) = (recorder(dir.path()), std::fs::File::create(dir.path().join("raw")).unwrap());
-        let raw = || {
-            rate(callers * each, || {
-                (0..callers * each)
-                    .for_each(|_| file.write_all(text.as_bytes()).and_then(|()| file.sync_data()).unwrap())
-            })
-        };
+        let (recorder, raw) = (recorder(dir.path()), || raw_appends(dir.path(), bytes, callers * each));
         let [calls, raw, ratio] = beside(5, || on_threads_with(&recorder, &text, callers, each), raw);
         let megabytes = bytes as f64 / 1e6;
         println!(

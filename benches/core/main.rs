@@ -8,6 +8,7 @@ mod fleet;
 mod reading;
 mod rules;
 mod scale;
+mod sizes;
 mod support;
 #[cfg(feature = "tpm")]
 #[path = "../../tests/suite/swtpm.rs"]
@@ -27,6 +28,7 @@ fn main() {
     }
     let sections: &[(&str, fn())] = &[
         ("calls", calls::run),
+        ("python", calls::python),
         ("large", calls::large),
         ("scale", scale::run),
         ("reading", reading::ledger),

@@ -39,7 +39,7 @@ assert verify_trail_file(Path('trail.jsonl')).ok
 ";
 
 pub fn agentmetry() {
-    let (dir, Some(python)) = (scratch(), peer("python")) else { return };
+    let (dir, python) = (scratch(), peer("python"));
     for records in ["20000", "200000"] {
         let arguments = call().arguments().to_string();
         assert!(

@@ -1,4 +1,4 @@
-//! What ten million entries cost: opening and appending, and `verify`'s time and memory. It needs 15 GB.
+//! What ten million entries cost: `verify`'s time and memory, opening, and a call through each interface. It needs 20 GB.
 
 use std::path::Path;
 
@@ -17,16 +17,22 @@ print(100_000 / (time.perf_counter() - start))
 pub fn run() {
     let (large, small) = (scratch(), scratch());
     on_tasks(&recorder(large.path()), 500, 1000);
-    let theirs =
-        peer("python").map(|python| command(small.path(), python).args(["-c", WITNESS_LOG]).output().unwrap().stdout);
-    let theirs = theirs.map_or(f64::NAN, |printed| serde_json::from_slice(&printed).unwrap());
+    let theirs = || {
+        let dir = scratch();
+        let ran = command(dir.path(), peer("python")).args(["-c", WITNESS_LOG]).output().unwrap();
+        serde_json::from_slice(&ran.stdout).unwrap()
+    };
     for (entries, more_calls) in [(1e6, 0), (1e7, 9000)] {
         on_tasks(&recorder(large.path()), 500, more_calls);
-        let [seconds, peak] = measure(large.path(), BINARY, &["verify"]);
+        let mut peak = 0.0;
+        let ours = || {
+            let [seconds, used] = measure(large.path(), BINARY, &["verify"]);
+            peak = used.max(peak);
+            entries / seconds
+        };
+        let [ours, theirs, ratio] = beside(3, ours, theirs);
         println!(
-            "verify, {entries} entries: {:.0} a second, {:.1} times witness-log's {theirs:.0}, in {peak} MiB",
-            entries / seconds,
-            entries / seconds / theirs
+            "verify, {entries} entries: {ours:.0} a second, {ratio:.1} times witness-log's {theirs:.0}, in {peak} MiB"
         );
     }
 
@@ -37,4 +43,5 @@ pub fn run() {
         "open and one call: {at_large:.0} µs at ten million entries, {at_small:.0} µs at a thousand; ratio {ratio:.2}"
     );
     println!("log: {:.1} ms", measure(large.path(), BINARY, &["log"])[0] * 1e3);
+    crate::sizes::run(large.path());
 }

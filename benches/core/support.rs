@@ -50,7 +50,7 @@ pub fn content(bytes: usize) -> String {
     text
 }
 
-fn call_with(content: &str) -> ToolCall {
+pub fn call_with(content: &str) -> ToolCall {
     ToolCall::new("write_file", json!({"path": "src/ledger/writer.rs", "content": content}))
 }
 
@@ -72,8 +72,13 @@ pub fn rate(count: usize, work: impl FnOnce()) -> f64 {
 
 /// Appends of 1.5 KB with an fdatasync each, per second.
 pub fn raw_syncs(dir: &Path, count: usize) -> f64 {
+    raw_appends(dir, 1500, count)
+}
+
+pub fn raw_appends(dir: &Path, bytes: usize, count: usize) -> f64 {
     let mut file = std::fs::File::options().create(true).append(true).open(dir.join("raw")).unwrap();
-    rate(count, || (0..count).for_each(|_| file.write_all(&[b'x'; 1500]).and_then(|()| file.sync_data()).unwrap()))
+    let text = content(bytes);
+    rate(count, || (0..count).for_each(|_| file.write_all(text.as_bytes()).and_then(|()| file.sync_data()).unwrap()))
 }
 
 /// Calls per second through the blocking `Recorder`.
@@ -142,13 +147,22 @@ pub fn command(dir: &Path, program: impl AsRef<std::ffi::OsStr>) -> std::process
     command
 }
 
+const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/interop/peers");
+
 /// One of the programs that `scripts/bench` installs.
-pub fn peer(name: &str) -> Option<String> {
-    let path = format!("{}/target/interop/peers/bin/{name}", env!("CARGO_MANIFEST_DIR"));
-    Path::new(&path).exists().then_some(path).or_else(|| {
-        println!("{name} is not measured: scripts/bench installs it");
-        None
-    })
+pub fn peer(name: &str) -> String {
+    let path = format!("{PEERS}/bin/{name}");
+    assert!(Path::new(&path).exists(), "{name} is not installed; run scripts/bench");
+    path
+}
+
+/// Calls per second of `decorator` (callseal, or witness-log `synced` or `unsynced`), on the file `content` in `dir`.
+pub fn from_python(dir: &Path, decorator: &str, on: &str, callers: usize, each: usize) -> f64 {
+    let mut python = command(dir, peer("python"));
+    python.env("PYTHONPATH", format!("{PEERS}/package"));
+    python.args([concat!(env!("CARGO_MANIFEST_DIR"), "/benches/from_python.py"), decorator, on]);
+    let ran = python.args([callers, each].map(|number| number.to_string())).output().unwrap();
+    serde_json::from_slice(&ran.stdout).unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&ran.stderr)))
 }
 
 pub const MEASURE_IN_CHILD: &str = "measure-in-child";
