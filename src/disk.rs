@@ -14,6 +14,15 @@ pub(crate) fn private() -> OpenOptions {
     options
 }
 
+/// Opens a file that is read back after each write, without the inode update that each read would cost.
+pub(crate) fn open_busy(path: &Path) -> std::io::Result<File> {
+    let file = private().open(path)?;
+    // Only the file's owner may ask for this.
+    #[cfg(target_os = "linux")]
+    let _ = nix::fcntl::fcntl(&file, nix::fcntl::F_SETFL(nix::fcntl::OFlag::O_NOATIME));
+    Ok(file)
+}
+
 /// Creates `dir` and its missing parents, private and durable.
 pub(crate) fn create_dirs(dir: &Path) -> Result<(), Error> {
     if dir.is_dir() {

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use crate::anchor::Places;
 use crate::entry::Prefix;
+use crate::environment::{path_variable, variable};
 use crate::error::{During, Error};
 use crate::key::{KeyFile, KeyProvider, Keyring, Provider, Tpm};
 use crate::redact::Redactor;
-use crate::settings::{Settings, path_variable, variable};
+use crate::settings::Settings;
 #[cfg(feature = "otel")]
 use crate::trace::Endpoint;
 use crate::trace::TraceParent;

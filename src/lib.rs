@@ -22,6 +22,7 @@ mod disk;
 #[cfg(feature = "cli")]
 pub mod doctor;
 pub mod entry;
+mod environment;
 pub mod erase;
 mod error;
 #[cfg(feature = "cli")]
@@ -60,6 +61,8 @@ pub mod run;
 #[cfg(feature = "mcp")]
 mod serve;
 mod settings;
+#[cfg(feature = "fleet")]
+mod stream;
 pub mod text;
 mod toml_file;
 pub mod trace;

@@ -43,7 +43,7 @@ pub(crate) fn sandbox() -> Option<String> {
 
 /// The time zone, and whether the kernel holds its clock to be synchronised; `null` where that is not known.
 pub(crate) fn clock() -> crate::Json {
-    let zone = crate::settings::variable("TZ").or_else(|| iana_time_zone::get_timezone().ok());
+    let zone = crate::environment::variable("TZ").or_else(|| iana_time_zone::get_timezone().ok());
     serde_json::json!({"time_zone": zone, "utc_offset": chrono::Local::now().offset().to_string(), "synchronised": is_synchronised()}).into()
 }
 

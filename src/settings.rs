@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::key::Provider;
+use crate::environment::{path_variable, variable};
+use crate::key::KeySettings;
 use crate::redact::RedactSettings;
 use crate::trace::TraceSettings;
 use crate::{Error, toml_file};
@@ -21,24 +22,6 @@ pub(crate) struct Settings {
     pub key: KeySettings,
     pub trace: TraceSettings,
     pub redact: RedactSettings,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct KeySettings {
-    pub file: Option<PathBuf>,
-    #[serde(deserialize_with = "toml_file::word")]
-    pub provider: Option<Provider>,
-    pub require_tpm: bool,
-    pub hook_cache_seconds: Option<u32>,
-    pub gpg_recipient: Option<String>,
-    pub gpg_passphrase_file: Option<PathBuf>,
-}
-
-impl KeySettings {
-    pub fn preferred(&self) -> Option<Provider> {
-        self.provider.or(self.require_tpm.then_some(Provider::Tpm))
-    }
 }
 
 impl Settings {
@@ -92,13 +75,4 @@ fn resolve(settings: &Path, named: &Path) -> PathBuf {
     } else {
         untilded.map_or_else(|| settings.with_file_name("").join(named), Into::into)
     }
-}
-
-/// A variable that is set and not empty.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 use crate::Error;
+use crate::text::unmarked;
 
 /// The largest settings or policy file.
 const MAX_BYTES: u64 = 200 << 10;
@@ -22,7 +23,7 @@ pub(crate) fn read(path: &Path) -> Result<String, Error> {
         return Err(fault(format!("it is over {} KiB; check the path, or shorten it", MAX_BYTES >> 10)));
     }
     let text = String::from_utf8(bytes).map_err(|_| fault("it is not UTF-8 text; save it as UTF-8".into()))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(unmarked(&text).replace("\r\n", "\n"))
 }
 
 pub(crate) fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, Error> {

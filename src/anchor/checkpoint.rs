@@ -10,6 +10,7 @@ use uuid::Uuid;
 use super::note::{DASH, Note};
 use crate::entry::{Hash, Hex};
 use crate::key::{LedgerKey, VerifierKey};
+use crate::text::unmarked;
 
 /// Says, under the ledger's key, that its first `size` entries have the Merkle root `root`.
 ///
@@ -49,7 +50,9 @@ impl Checkpoint {
         for line in saved_lines(text).filter(|line| !line.is_empty()) {
             let is_signature = line.starts_with(DASH);
             // A ledger's name starts afresh, so that a torn checkpoint does not take the next with it.
-            if notes.last().is_none_or(|&(_, is_signed)| is_signed && !is_signature) || line.starts_with("callseal/") {
+            if notes.last().is_none_or(|&(_, is_signed)| is_signed && !is_signature)
+                || line.starts_with(crate::key::ORIGIN)
+            {
                 notes.push((String::new(), false));
             }
             let (note, is_signed) = notes.last_mut().expect("one was just pushed");
@@ -62,7 +65,7 @@ impl Checkpoint {
 
 /// The lines of `text`, without what an editor or a mail program may have added.
 pub(super) fn saved_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().flat_map(|line| line.split('\r')).map(|line| line.trim_start_matches('\u{feff}').trim())
+    text.lines().flat_map(|line| line.split('\r')).map(|line| unmarked(line).trim())
 }
 
 pub(super) fn encode(hash: &Hash) -> String {

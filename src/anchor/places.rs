@@ -47,12 +47,7 @@ impl Places {
     }
 
     pub(crate) fn witnesses_needed(&self) -> usize {
-        self.quorum.unwrap_or_else(|| self.sinks.iter().filter(|sink| Self::is_witness(&sink.name())).count()).max(1)
-    }
-
-    /// Takes a sink's own name, which has one spelling however the place was typed.
-    pub(crate) fn is_witness(name: &str) -> bool {
-        name.starts_with("witness+")
+        self.quorum.unwrap_or_else(|| self.sinks.iter().filter(|sink| sink.is_witness()).count()).max(1)
     }
 }
 
@@ -66,8 +61,8 @@ fn sink(place: &str) -> Result<Arc<dyn AnchorSink>, String> {
             Ok(Arc::new(FileSink::new(place.trim_start_matches("file://"))))
         }
         #[cfg(feature = "fleet")]
-        Some("nats" | "tls") => Ok(Arc::new(crate::fleet::StreamSink(
-            crate::fleet::Broker::parse(place).map_err(|error| format!("is wrong: {error}"))?,
+        Some("nats" | "tls") => Ok(Arc::new(super::StreamSink(
+            crate::stream::broker::Broker::parse(place).map_err(|error| format!("is wrong: {error}"))?,
         ))),
         #[cfg(feature = "sinks")]
         Some("s3") => Ok(Arc::new(super::S3Sink::parse(place)?)),

@@ -14,6 +14,7 @@ use super::tree::Tree;
 use super::{Checkpoint, Store};
 use crate::entry::{Hash, Line};
 use crate::ledger::Snapshot;
+use crate::text::unmarked;
 use crate::{Error, Home};
 
 const INCLUSION: &str = "c2sp.org/tlog-proof@v1";
@@ -95,15 +96,12 @@ impl Proof {
 
     pub fn is_start(bytes: &[u8]) -> bool {
         let text = String::from_utf8_lossy(bytes);
-        [INCLUSION, CONSISTENCY]
-            .iter()
-            .any(|header| text.trim_start_matches('\u{feff}').trim_start().starts_with(header))
+        [INCLUSION, CONSISTENCY].iter().any(|header| unmarked(&text).trim_start().starts_with(header))
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        let text: String = super::checkpoint::saved_lines(text.trim_start_matches('\u{feff}').trim_start())
-            .flat_map(|line| [line, "\n"])
-            .collect();
+        let text: String =
+            super::checkpoint::saved_lines(unmarked(text).trim_start()).flat_map(|line| [line, "\n"]).collect();
         let (head, notes) = text.split_once("\n\n")?;
         let mut lines = head.lines();
         let (header, extra) = (lines.next()?, BASE64.decode(lines.next()?.strip_prefix("extra")?.trim_start()).ok()?);

@@ -25,6 +25,11 @@ pub trait AnchorSink: Send + Sync {
     /// Something that is there and is not a valid anchor is an `Err` in the list, never left out.
     fn fetch(&self, origin: &str, receipts: Vec<Stored>) -> Result<Vec<Result<Held, String>>, BoxError>;
 
+    /// Whether it counts toward the quorum of witnesses, and may be down while that is met.
+    fn is_witness(&self) -> bool {
+        false
+    }
+
     /// Whether it needs a network, which an `airgap` case forbids.
     fn is_remote(&self) -> bool {
         true

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use hmac::{Hmac, KeyInit, Mac};
 use memchr::memmem::Finder;
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 use sha2::Sha256;
 
 use super::{EventType, FORMAT_VERSION, Hash, Hex, Prefix, Timestamp};
@@ -215,13 +215,15 @@ impl Line {
     }
 
     /// The body within `bytes`, the line that was read, if it is the one that the prefix names.
-    pub fn body<'a>(&self, bytes: &'a [u8]) -> Result<&'a RawValue, Flaw> {
+    pub fn body<'a>(&self, bytes: &'a [u8]) -> Result<&'a str, Flaw> {
         let body = &bytes[self.body.clone().ok_or(Flaw::BodyMissing)?];
         if Hash::blake3(body) != self.prefix.body_hash {
             return Err(Flaw::BodyChanged);
         }
-        let object = body.starts_with(b"{") && body.ends_with(b"}");
-        serde_json::from_slice(body).ok().filter(|_| object).ok_or(Flaw::BodyMalformed)
+        let is_object = |text: &&str| {
+            text.starts_with('{') && text.ends_with('}') && serde_json::from_str::<IgnoredAny>(text).is_ok()
+        };
+        simdutf8::basic::from_utf8(body).ok().filter(is_object).ok_or(Flaw::BodyMalformed)
     }
 }
 
@@ -262,7 +264,7 @@ fn read_prefix(prefix: &[u8]) -> Result<Prefix, Flaw> {
         other => return Err(other.map_or(Flaw::NotSealed, Flaw::Version)),
     }
     let object = [prefix, b"}"].concat();
-    let text = str::from_utf8(&object).map_err(|_| Flaw::NotSealed)?;
+    let text = simdutf8::basic::from_utf8(&object).map_err(|_| Flaw::NotSealed)?;
     let prefix: Prefix = serde_json::from_str(text).map_err(|error| {
         // serde goes on to list every known member, which helps nobody.
         let message = error.to_string();

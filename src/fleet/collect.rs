@@ -8,14 +8,14 @@ use async_nats::jetstream::message::StreamMessage;
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::task::JoinHandle;
 
-use super::broker::{BODIES, Broker, ENTRIES, Link, PERSISTENCE, Streams, flaw_of};
-use super::feed::Feed;
 use super::mirror::Parcel;
-use super::parcel::{Label, Sender, gather, get};
 use super::shelf::{Arrival, Cursor, Share, Shelf};
 use super::{Trouble, blocking, erasure};
 use crate::error::During;
 use crate::key::VerifierKey;
+use crate::stream::broker::{BODIES, Broker, ENTRIES, Link, PERSISTENCE, Streams, flaw_of};
+use crate::stream::feed::Feed;
+use crate::stream::parcel::{Label, Sender, gather, get};
 use crate::{BoxError, Error, Home, disk};
 
 const POLL: Duration = Duration::from_millis(200);
@@ -44,7 +44,6 @@ pub struct Collector {
     feed: Feed,
     share: Share,
     shelf: Option<Shelf>,
-
     cursor: Option<Cursor>,
     /// The stream's size when it was last read to its end.
     caught_up_at: Option<u64>,
@@ -211,13 +210,12 @@ impl Collector {
                 let points_further = label.as_ref().is_some_and(|label| label.after.or(label.bodies).is_some());
                 bytes += message.payload.len() + if points_further { 64 << 10 } else { 512 };
                 let sender = Sender::of(&message.subject).filter(|sender| self.share.has(sender));
-                messages.extend(
-                    sender.filter(|_| label.as_ref().is_none_or(|label| !label.more)).map(|sender| (sender, message)),
-                );
+                let ends_parcel = label.as_ref().is_none_or(|label| !label.more);
+                messages.extend(sender.filter(|_| ends_parcel).map(|sender| (sender, label, message)));
             }
         }
-        let unpacked =
-            futures_util::stream::iter(messages).map(|(sender, message)| unpack(&self.link, sender, message));
+        let unpacked = futures_util::stream::iter(messages)
+            .map(|(sender, label, message)| unpack(&self.link, sender, label, message));
         unpacked.buffered(AT_ONCE).try_collect().await
     }
 
@@ -253,8 +251,13 @@ impl Collector {
     }
 }
 
-async fn unpack(link: &Link, sender: Sender, message: StreamMessage) -> Result<(Sender, Arrival), BoxError> {
-    let Some(label) = Label::of(&message) else {
+async fn unpack(
+    link: &Link,
+    sender: Sender,
+    label: Option<Label>,
+    message: StreamMessage,
+) -> Result<(Sender, Arrival), BoxError> {
+    let Some(label) = label else {
         return Ok((sender, Arrival::Junk(message, "callseal did not send it")));
     };
     let Some(sealed) = gather(&link.stream(ENTRIES).await, &message).await? else {

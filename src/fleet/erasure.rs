@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::blocking;
-use super::broker::{BODIES, Link};
-use super::feed::Feed;
-use super::parcel::{Label, Sender};
 use crate::entry::Ranges;
 use crate::ledger::{Snapshot, strip_segment, take_erasers_turn};
+use crate::stream::broker::{BODIES, Link};
+use crate::stream::feed::Feed;
+use crate::stream::parcel::{Label, Sender};
 use crate::{BoxError, Error, disk};
 
 /// Holds the `seq` of the last erasure that has been carried out in full.

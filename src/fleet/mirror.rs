@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::chain::Chain;
-use super::parcel::{Sender, lines};
 use super::status::MirrorState;
 use crate::anchor::{Checkpoint, Store};
 use crate::entry::Line;
 use crate::key::{VerifierKey, ledger_id_in};
 use crate::ledger::{Snapshot, copy};
 use crate::read::mirror::{self, Fault, Pin};
+use crate::stream::parcel::{Sender, lines};
 use crate::{Error, Home, disk};
 
 /// The stream still has the rest.

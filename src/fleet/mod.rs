@@ -10,27 +10,22 @@
 //! # Ok(()) }
 //! ```
 
-mod broker;
 mod chain;
 mod collect;
 mod erasure;
-mod feed;
 mod mirror;
-mod parcel;
 mod shelf;
 mod ship;
-mod sink;
 mod source;
 mod status;
 
-pub use broker::{Broker, Streams, Unreachable};
 pub use collect::{Collected, Collector};
 pub use shelf::Share;
 pub use ship::Shipper;
-pub(crate) use sink::StreamSink;
 pub use status::{Flag, Fleet, Member, status};
 
 use crate::BoxError;
+pub use crate::stream::broker::{Broker, Streams, Unreachable};
 
 /// Runs disk work where it holds up no other task.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

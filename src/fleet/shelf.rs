@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::erasure;
 use super::mirror::{Mirror, Parcel};
-use super::parcel::Sender;
 use super::status::MirrorState;
 use crate::entry::Hash;
 use crate::error::During;
 use crate::key::VerifierKey;
 use crate::read::mirror::Fault;
+use crate::stream::parcel::Sender;
 use crate::{Error, Home, disk};
 
 const CURSOR: &str = ".cursor";

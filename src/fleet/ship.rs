@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use async_nats::jetstream::stream::DirectGetErrorKind;
 
-use super::broker::{Broker, ENTRIES, Link, PATIENCE, PERSISTENCE, Streams, token};
-use super::parcel::{Label, Sender};
 use super::source::{Shipped, Source};
 use super::status::Pulse;
 use super::{Trouble, blocking};
 use crate::anchor::Store;
+use crate::stream::broker::{Broker, ENTRIES, Link, PATIENCE, PERSISTENCE, Streams, token};
+use crate::stream::parcel::{Label, Sender};
 use crate::{BoxError, Error, Home};
 
 const POLL: Duration = Duration::from_millis(50);

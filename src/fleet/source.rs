@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use super::parcel::{FULL, Label};
 use crate::anchor::merkle::{Frontier, leaf};
 use crate::anchor::{Checkpoint, frontier_at};
 use crate::entry::{Hash, Line};
 use crate::error::{Breach, Error};
 use crate::ledger::{Probe, find_end};
 use crate::read::Reader;
+use crate::stream::parcel::{FULL, Label};
 use crate::{Case, Home};
 
 pub(super) struct Source {
@@ -62,7 +62,7 @@ impl Source {
     /// Where to go on after `last`. What we did not sign and cannot confirm is passed over by starting again.
     pub fn resume(&self, last: Option<&Label>) -> Result<Shipped, Error> {
         let Some(last) = last.filter(|last| last.through > 0) else { return Ok(Shipped::default()) };
-        let (probe, signed) = (self.probe()?, last.checkpoint().and_then(Result::ok));
+        let (probe, signed) = (self.probe()?, last.checkpoint::<crate::anchor::Checkpoint>().and_then(Result::ok));
         let (size, root) = signed.as_ref().map_or((last.through, last.root), |signed| (signed.size, signed.root));
         let is_within = (1..=probe.end.tip.seq).contains(&size);
         if let Some(frontier) = is_within.then(|| frontier_at(&probe.snapshot, size, root)).transpose()?.flatten() {

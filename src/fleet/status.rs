@@ -6,11 +6,11 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::broker::{Broker, ENTRIES, STATE, flaw_of};
-use super::feed::Feed;
-use super::parcel::{Label, Sender};
 use crate::BoxError;
 use crate::read::mirror::Fault;
+use crate::stream::broker::{Broker, ENTRIES, STATE, flaw_of};
+use crate::stream::feed::Feed;
+use crate::stream::parcel::{Label, Sender};
 use crate::words::words;
 
 /// What a shipper says of its ledger.

@@ -9,6 +9,7 @@ use crate::Json;
 use crate::entry::{EventType, Hash, Outcome, Prefix, Timestamp};
 use crate::json::Node;
 use crate::read::{Entry, Integrity};
+use crate::text::unmarked;
 
 pub(super) struct Record<'a> {
     /// The line as it is stored.
@@ -21,7 +22,7 @@ pub(super) struct Record<'a> {
 }
 
 pub(super) fn trimmed(line: &str) -> &str {
-    line.trim_start_matches('\u{feff}').trim_ascii()
+    unmarked(line).trim_ascii()
 }
 
 impl<'a> Record<'a> {
@@ -99,11 +100,8 @@ impl Gist {
 
     pub fn entry(self, record: &Record<'_>) -> Entry {
         let (node, [time, session, detail]) = (&record.node, self.paths);
-        let whole = if record.is_strict {
-            Json::written(record.text.as_bytes())
-        } else {
-            serde_json::Value::from(record.text).into()
-        };
+        let whole =
+            if record.is_strict { Json::known(record.text) } else { serde_json::Value::from(record.text).into() };
         let detail = detail.split('.').try_fold(whole.clone(), |json, step| json.member(step)).unwrap_or(whole.clone());
         let summary = serde_json::Value::from(format!("{} {detail}", node.string_at(self.kind).unwrap_or_default()));
         let first = if self.tool.is_some() { format!("\"arguments\":{detail}") } else { format!("\"text\":{summary}") };
@@ -119,7 +117,7 @@ impl Gist {
             tool: self.tool.map(Into::into),
             ..Prefix::default()
         };
-        let body = Some(Json::written(format!("{{{first},\"record\":{whole}}}").as_bytes()));
+        let body = Some(Json::known(format!("{{{first},\"record\":{whole}}}")));
         Entry { prefix, hash: Hash::default(), integrity: Integrity::Sound, body, body_absent: None }
     }
 }

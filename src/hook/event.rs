@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::{Host, Installed};
 use crate::json::Members;
 use crate::limits::MAX_MESSAGE;
+use crate::text::unmarked;
 use crate::{Json, ToolCall};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +39,7 @@ impl<'a> Event<'a> {
         }
         let unusable =
             |why: &dyn std::fmt::Display| format!("the agent's event cannot be read ({why}); try the call again");
-        let text = str::from_utf8(input).map_err(|cause| unusable(&cause))?.trim_start_matches('\u{feff}');
+        let text = unmarked(str::from_utf8(input).map_err(|cause| unusable(&cause))?);
         let members = Members::parse(text).map_err(|cause| {
             // serde's own message may quote the input.
             unusable(&if cause.is_eof() { "it is empty or cut short" } else { "it is not one JSON object" })

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Reply;
 use crate::Error;
-use crate::settings::path_variable;
+use crate::environment::path_variable;
 use crate::words::words;
 
 words! {

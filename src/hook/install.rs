@@ -11,7 +11,7 @@ use super::settings_file::{input, is_callseal};
 use super::{Host, Scope, SettingsFile};
 use crate::entry::{EventType, Hex, Timestamp};
 use crate::read::Reader;
-use crate::text::shell_word;
+use crate::text::{shell_word, unmarked};
 use crate::{Error, Home, program};
 
 /// The session of the call that [`prove`] makes.
@@ -127,7 +127,7 @@ fn why_ignored(file: &SettingsFile, host: Host) -> Option<&'static str> {
         Some("it switches all hooks off; take out `disableAllHooks`")
     } else if settings["hooksConfig"]["enabled"] == false || is_named {
         Some("it switches the hooks off; mend its `hooksConfig`")
-    } else if host != Host::Gemini && crate::Json::parse(file.text().trim_start_matches('\u{feff}')).is_err() {
+    } else if host != Host::Gemini && crate::Json::parse(unmarked(&file.text())).is_err() {
         Some("the agent ignores a file with comments or trailing commas; make it plain JSON")
     } else {
         None

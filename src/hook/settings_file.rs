@@ -9,6 +9,7 @@ use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::Value;
 
 use crate::error::{During, Error, if_present};
+use crate::text::unmarked;
 use crate::{disk, paths};
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -42,7 +43,7 @@ impl SettingsFile {
             allow_single_quoted_strings: false,
             ..ParseOptions::default()
         };
-        let tree = CstRootNode::parse(text.trim_start_matches('\u{feff}'), &options)
+        let tree = CstRootNode::parse(unmarked(text), &options)
             .map_err(|error| fault(Some(error.line_display()), &format!("{}; mend its JSON", error.kind())))?;
         if tree.value().is_some_and(|value| value.as_object().is_none()) {
             return Err(fault(None, "it does not hold a JSON object; check the path"));

@@ -77,9 +77,9 @@ impl Json {
         serde_json::from_str(&self.0).unwrap_or_default()
     }
 
-    /// Takes JSON that this crate wrote.
-    pub(crate) fn written(bytes: &[u8]) -> Self {
-        Self(String::from_utf8_lossy(bytes).into_owned())
+    /// Takes text that is known to be JSON.
+    pub(crate) fn known(text: impl Into<String>) -> Self {
+        Self(text.into())
     }
 
     pub(crate) fn node(&self) -> Node<'_> {

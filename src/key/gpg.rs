@@ -9,8 +9,8 @@ use zeroize::Zeroizing;
 
 use super::software::read_key_file;
 use super::{KeyError, SoftwareKey};
+use crate::key::KeySettings;
 use crate::program;
-use crate::settings::KeySettings;
 
 /// A new key, as it comes back from its encrypted form, and that form.
 pub(super) fn generate(settings: &KeySettings) -> Result<(SoftwareKey, Zeroizing<Vec<u8>>), KeyError> {

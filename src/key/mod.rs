@@ -6,6 +6,7 @@ mod kernel;
 mod ledger_key;
 mod public;
 mod ring;
+mod settings;
 mod software;
 mod tpm;
 
@@ -14,8 +15,9 @@ use std::sync::Arc;
 
 pub(crate) use ledger_key::LedgerKey;
 pub use public::VerifierKey;
-pub(crate) use public::{is_signed, ledger_id_in, rotated_key, rotation_message};
+pub(crate) use public::{ORIGIN, is_signed, ledger_id_in, rotated_key, rotation_message};
 pub(crate) use ring::Keyring;
+pub(crate) use settings::KeySettings;
 pub use software::{KeyFile, SoftwareKey};
 pub(crate) use tpm::Tpm;
 #[cfg(feature = "tpm")]

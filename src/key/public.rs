@@ -10,8 +10,11 @@ use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use crate::entry::{Hash, Hex, Prefix};
+use crate::text::unmarked;
 
 /// The signed-note type of a plain Ed25519 signature.
+/// What stands before a ledger's id in the name of its key and its checkpoints.
+pub(crate) const ORIGIN: &str = "callseal/";
 const ED25519: u8 = 1;
 
 /// A named public key, written `NAME+ID+KEY` as in C2SP signed notes.
@@ -25,7 +28,7 @@ pub struct VerifierKey {
 impl VerifierKey {
     /// One of a ledger's keys, under the name that its checkpoints carry.
     pub(crate) fn of_ledger(ledger_id: Uuid, key: Hex<32>) -> Self {
-        Self::named(&format!("callseal/{ledger_id}"), key)
+        Self::named(&format!("{ORIGIN}{ledger_id}"), key)
     }
 
     pub(crate) fn named(name: &str, key: Hex<32>) -> Self {
@@ -50,7 +53,7 @@ impl FromStr for VerifierKey {
 
     fn from_str(typed: &str) -> Result<Self, String> {
         let read = || {
-            let (name, rest) = typed.trim_start_matches('\u{feff}').trim().split_once('+')?;
+            let (name, rest) = unmarked(typed).trim().split_once('+')?;
             let (id, encoded) = rest.split_once('+')?;
             let [kind, key @ ..]: [u8; 33] = BASE64.decode(encoded).ok()?.try_into().ok()?;
             let key = Self { name: name.to_owned(), kind, key: Hex(key) };
@@ -74,7 +77,7 @@ impl<'de> serde::Deserialize<'de> for VerifierKey {
 
 /// From the name that a ledger's keys and checkpoints carry.
 pub(crate) fn ledger_id_in(name: &str) -> Option<Uuid> {
-    name.strip_prefix("callseal/")?.parse().ok()
+    name.strip_prefix(ORIGIN)?.parse().ok()
 }
 
 pub(crate) fn is_signed(public_key: &Hex<32>, message: &[u8], signature: &[u8; 64]) -> bool {

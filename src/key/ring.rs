@@ -11,7 +11,7 @@ use super::{KeyError, KeyProvider, LedgerKey, NewKey, Provider, SoftwareKey, gpg
 use crate::disk;
 use crate::entry::KeyId;
 use crate::error::Error;
-use crate::settings::KeySettings;
+use crate::key::KeySettings;
 
 type Found = Result<Arc<LedgerKey>, KeyError>;
 type Answers = Arc<Mutex<Vec<((Uuid, KeyId), Found)>>>;

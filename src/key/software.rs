@@ -9,6 +9,7 @@ use zeroize::Zeroizing;
 
 use super::{KeyError, KeyProvider};
 use crate::entry::{Hex, MacKey};
+use crate::text::unmarked;
 
 const MIN_BYTES: usize = 32;
 const MAX_FILE: usize = 4096;
@@ -43,7 +44,7 @@ impl SoftwareKey {
         let Ok(text) = str::from_utf8(content) else {
             return Self::named(content, name);
         };
-        let text = text.trim_start_matches('\u{feff}').trim();
+        let text = unmarked(text).trim();
         match const_hex::decode(text).map(Zeroizing::new) {
             Ok(bytes) if bytes.len() >= MIN_BYTES => Self::named(&bytes, name),
             _ => Self::named(text.as_bytes(), name),

@@ -190,9 +190,9 @@ impl Heads {
 
     fn open(&self) -> Option<File> {
         let path = self.file.as_ref()?;
-        disk::private().open(path).ok().or_else(|| {
+        disk::open_busy(path).ok().or_else(|| {
             disk::create_dirs(path.parent()?).ok()?;
-            disk::private().open(path).ok()
+            disk::open_busy(path).ok()
         })
     }
 

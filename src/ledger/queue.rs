@@ -3,7 +3,7 @@
 //! A caller that may block does so itself. One that may not, and any work left over, goes to a
 //! helper thread, which starts on demand and ends when it has been idle for a while.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -41,12 +41,39 @@ struct State {
     context: Context,
     drafts: Vec<Draft>,
     waiting: Vec<Done>,
-    /// Set once the jobs now waiting are done. One wake-up for all costs less than one each.
-    answered: Arc<OnceLock<()>>,
+    /// Set once the jobs now waiting are done.
+    answered: Arc<Answered>,
     /// Jobs whose `done` has not yet returned.
     unsettled: usize,
     draining: bool,
     helper: Helper,
+}
+
+/// The committer wakes one blocked caller, which wakes the rest: waking them all would keep the disk waiting.
+#[derive(Default)]
+struct Answered {
+    has_herald: AtomicBool,
+    for_herald: OnceLock<()>,
+    for_all: OnceLock<()>,
+}
+
+impl Answered {
+    fn announce(&self, jobs: usize) {
+        // With a crowd the cores are the limit, and a disk that waits gets fuller commits.
+        const CROWD: usize = 64;
+        self.for_herald.get_or_init(|| ());
+        if jobs > CROWD {
+            self.for_all.get_or_init(|| ());
+        }
+    }
+
+    fn wait(&self) {
+        if self.for_herald.get().is_some() || !self.has_herald.swap(true, Relaxed) {
+            self.for_herald.wait();
+            self.for_all.get_or_init(|| ());
+        }
+        self.for_all.wait();
+    }
 }
 
 #[derive(PartialEq)]
@@ -123,7 +150,7 @@ impl Queue {
             done(draft, committed.as_ref().map_err(Error::clone).and_then(|placed| placed[index].clone()), &context);
         }
 
-        answered.get_or_init(|| ());
+        answered.announce(count);
 
         let mut state = self.lock();
         (state.writer, state.context) = (Some(writer), context);

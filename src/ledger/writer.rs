@@ -257,7 +257,7 @@ impl Writer {
     }
 
     fn open_active(&self, number: u32) -> Result<Active, Error> {
-        let file = disk::private().open(&self.active_path).during("open", &self.active_path)?;
+        let file = disk::open_busy(&self.active_path).during("open", &self.active_path)?;
         let metadata = file.metadata().during("open", &self.active_path)?;
         if metadata.len() == 0 {
             disk::sync_dir(&self.dir)?;

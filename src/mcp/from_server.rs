@@ -11,6 +11,7 @@ use crate::entry::Hex;
 use crate::json::Members;
 use crate::limits::MAX_IN_FLIGHT;
 use crate::recorder::About;
+use crate::text::unmarked;
 use crate::{Ending, Error, Json, OpenCall, Outcome, Output};
 
 type Recording = BoxFuture<'static, Result<(), Error>>;
@@ -26,7 +27,7 @@ impl Conversation {
     /// Queues the entries for `bytes` at once. The future gives what to send in their place, if an outcome was lost.
     pub fn observe(&self, bytes: &[u8], commits: bool) -> impl Future<Output = Option<String>> + Send + use<> {
         let (text, mut recordings) = (String::from_utf8_lossy(bytes), Vec::new());
-        let (messages, is_batch) = message::split(text.trim_start_matches('\u{feff}')).unwrap_or_else(|_| {
+        let (messages, is_batch) = message::split(unmarked(&text)).unwrap_or_else(|_| {
             // Servers do print stray lines, but one that starts like a message may have been a reply.
             if text.contains("\"jsonrpc\"") {
                 lock(&self.state).saw_unreadable = true;

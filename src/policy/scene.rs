@@ -53,7 +53,7 @@ impl Scene {
         let [ledger_guard, keys, policy, hooks] = GUARDS;
         let moved_settings = MOVED_HOOK_SETTINGS
             .iter()
-            .filter_map(|(variable, file)| Some(crate::settings::path_variable(variable)?.join(file)));
+            .filter_map(|(variable, file)| Some(crate::environment::path_variable(variable)?.join(file)));
         let hook_settings = PathTest {
             writes: HOOK_SETTINGS.map(Place::new).into_iter().chain(exactly(moved_settings.collect())).collect(),
             wipes: vec![Place::new(".{claude,codex,gemini,cursor}")],

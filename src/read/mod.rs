@@ -278,7 +278,7 @@ impl Reader {
             (_, Some(Err(error))) => Integrity::Unchecked(error.to_string()),
             (_, None) => Integrity::Unchecked("the ledger's first entry cannot be read".into()),
         };
-        Entry { body: body.ok().map(Json::from), body_absent, prefix: line.prefix, hash: line.hash, integrity }
+        Entry { body: body.ok().map(Json::known), body_absent, prefix: line.prefix, hash: line.hash, integrity }
     }
 
     pub(crate) fn key_of(&self, line: &Line) -> Option<Result<Arc<LedgerKey>, KeyError>> {

@@ -55,7 +55,7 @@ impl Recorder {
         redaction.json(&call.readable_arguments(), "", &mut shown, usize::MAX, &mut places);
         Question {
             call: call.clone(),
-            shown_arguments: crate::Json::written(&shown),
+            shown_arguments: crate::Json::known(String::from_utf8_lossy(&shown)),
             rule_id: ruling.rule_id.clone().unwrap_or_default(),
             reason: redaction
                 .knowing(&std::mem::take(&mut places.secrets))

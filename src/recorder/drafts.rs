@@ -9,13 +9,13 @@ use super::body::{Body, Excess};
 use super::ending::Content;
 use super::{Core, Ending};
 use crate::entry::{Approval, Draft, Effect, EventType, EvidenceCheck, Outcome, Prefix, Source, Sources};
+use crate::environment::variable;
 use crate::json::Node;
 use crate::ledger::Context;
 use crate::limits::{MAX_CONTENT, MAX_DETAIL, MAX_NESTING};
 use crate::machine::{self, UNKNOWN};
 use crate::policy::{self, Answer, Ruling};
 use crate::redact::{Known, Redaction, Redactor};
-use crate::settings::variable;
 use crate::trace::TraceParent;
 use crate::{Json, Receipt, ToolCall};
 

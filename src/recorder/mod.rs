@@ -257,7 +257,7 @@ impl std::fmt::Debug for Recorder {
 impl Core {
     /// The entry that `draft` has become, and its receipt.
     fn durable(&self, draft: Draft, tip: Tip, sampled: bool, context: &Context) -> (Entry, Receipt) {
-        let body = self.watch.telemetry.wants_bodies().then(|| Json::written(draft.body()));
+        let body = self.watch.telemetry.wants_bodies().then(|| Json::known(String::from_utf8_lossy(draft.body())));
         let prefix = Prefix { seq: tip.seq, ..draft.prefix };
         let entry = Entry { prefix, hash: tip.hash, integrity: Integrity::Sound, body, body_absent: None };
         let receipt = receipt_of(&entry, context, sampled);

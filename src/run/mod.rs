@@ -83,7 +83,7 @@ impl CommandLine {
             .outputs
             .iter()
             .chain(&self.save_in)
-            .fold(ToolCall::new(tool.to_string_lossy(), Json::written(&text)), ToolCall::makes);
+            .fold(ToolCall::new(tool.to_string_lossy(), Json::known(String::from_utf8_lossy(&text))), ToolCall::makes);
         // A program that may be run but not read has no digest.
         self.resolved.iter().filter_map(|program| digest(program, |_, _| {}).ok()).fold(call, ToolCall::executable)
     }
@@ -148,11 +148,19 @@ impl CommandLine {
         unwritten: &mut Option<io::Error>,
     ) -> io::Result<ProcessOutput> {
         let (exited, exit_notice) = io::pipe()?;
+        let start = |command: &mut Command| {
+            parent.pass_to(command);
+            command.args(&self.arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+        };
         // The very file that was hashed, under the name that was typed.
-        let mut command = Command::new(self.resolved.as_ref().map_or(&*self.program, |path| path.as_os_str()));
-        command.arg0(&self.program);
-        parent.pass_to(&mut command);
-        let mut child = command.args(&self.arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let file = self.resolved.as_ref().map_or(&*self.program, |path| path.as_os_str());
+        let mut child = match start(Command::new(file).arg0(&self.program)) {
+            // A script with no `#!` line, which POSIX has `execvp` give to the shell.
+            Err(cause) if cause.raw_os_error() == Some(nix::libc::ENOEXEC) => {
+                start(Command::new("/bin/sh").arg("--").arg(file))?
+            }
+            started => started?,
+        };
         let (stdout, stderr) = (child.stdout.take().expect("piped"), child.stderr.take().expect("piped"));
         let exited = std::sync::Arc::new(exited);
         let (save_stderr, save_stdout) = (saved.pop(), saved.pop());

@@ -11,8 +11,8 @@ use prost::Message;
 
 use super::span;
 use crate::entry::{Hash, TraceId};
+use crate::environment::variable;
 use crate::http;
-use crate::settings::variable;
 
 /// A collector, and how to talk to it.
 #[derive(Clone)]

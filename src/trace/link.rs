@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::entry::Prefix;
-use crate::settings::variable;
+use crate::environment::variable;
 use crate::toml_file;
 use crate::words::words;
 

@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use uuid::Uuid;
 
+use super::fetched::Fetched;
 use super::findings::{Findings, Kind};
 use crate::anchor::merkle::{Frontier, leaf};
-use crate::anchor::{Checkpoint, Held, Places, Store, Trust};
-use crate::entry::{Hash, Hex, Line, Mode, Timestamp};
+use crate::anchor::{Checkpoint, Held, Trust};
+use crate::entry::{Hash, Hex, Line, Timestamp};
 use crate::key::VerifierKey;
-use crate::ledger::Snapshot;
 
 /// What one place showed.
 #[derive(Debug, Clone, Serialize)]
@@ -35,117 +34,6 @@ pub(super) struct Support {
     pub trust: Trust,
     pub time: Option<DateTime<Utc>>,
     pub is_live: bool,
-}
-
-/// What the places, and the checkpoint beside the ledger, had to show. Fetched before the ledger is
-/// looked at, so that no anchor can be ahead of it by mere timing.
-#[derive(Default)]
-pub(super) struct Fetched {
-    pub origin: String,
-    by_place: Vec<(String, Vec<Held>)>,
-    pub local: Option<Checkpoint>,
-    problems: Vec<(Kind, String)>,
-    witnesses_needed: usize,
-    from_settings: bool,
-}
-
-impl Fetched {
-    /// `case` is `None` if nothing tells which ledger to ask about.
-    pub fn new(snapshot: &Snapshot, case: Option<(Uuid, Mode)>, places: &Places) -> Self {
-        let mut fetched = Self {
-            witnesses_needed: places.witnesses_needed(),
-            from_settings: places.from_settings,
-            ..Self::default()
-        };
-        let Some((ledger_id, mode)) = case else {
-            fetched.problems.extend(places.sinks.iter().map(|sink| {
-                (
-                    Kind::AnchorMissing,
-                    format!("{}: nothing tells which ledger to ask it about; pass --vkey", sink.name()),
-                )
-            }));
-            return fetched;
-        };
-        let store = Store::of(&snapshot.dir);
-        fetched.origin = VerifierKey::of_ledger(ledger_id, Hex::default()).name;
-        match store.checkpoint() {
-            Some(Err(problem)) => fetched.problems.push((Kind::BadAnchor, format!("anchors/checkpoint: {problem}"))),
-            local => fetched.local = local.and_then(Result::ok),
-        }
-        for sink in &places.sinks {
-            let (place, mut shown) = (sink.name(), Vec::new());
-            let mut fetch = || {
-                let receipts = store
-                    .receipts(&place)?
-                    .into_iter()
-                    .filter_map(|stored| stored.map_err(|problem| shown.push(Err(problem))).ok())
-                    .collect();
-                sink.fetch(&fetched.origin, receipts)
-            };
-            match mode
-                .allow_connection()
-                .err()
-                .filter(|_| sink.is_remote())
-                .map_or_else(&mut fetch, |refusal| Err(refusal.into()))
-            {
-                Ok(found) => shown.extend(found),
-                Err(cause) => {
-                    let kind = if Places::is_witness(&place) { Kind::WitnessDown } else { Kind::AnchorMissing };
-                    fetched.problems.push((kind, format!("{place} could not be read: {cause}")));
-                    continue;
-                }
-            }
-            fetched.take_in(place.clone(), shown, store.progress(&place).size);
-        }
-        fetched
-    }
-
-    fn take_in(&mut self, place: String, shown: Vec<Result<Held, String>>, published: u64) {
-        let mut held = Vec::new();
-        for anchor in shown {
-            match anchor {
-                Ok(anchor) if anchor.checkpoint.origin == self.origin && anchor.checkpoint.size > 0 => {
-                    held.push(anchor)
-                }
-                Ok(anchor) => self.problems.push((
-                    Kind::BadAnchor,
-                    format!("{place}: a checkpoint of {} stands among this ledger's", anchor.checkpoint.origin),
-                )),
-                Err(problem) => self.problems.push((Kind::BadAnchor, format!("{place}: {problem}"))),
-            }
-        }
-        match held.iter().map(|anchor| anchor.checkpoint.size).max() {
-            _ if Places::is_witness(&place)
-                && !held.iter().any(|anchor| anchor.is_live)
-                && !(self.from_settings && published == 0) =>
-            {
-                self.problems.push((
-                    Kind::WitnessDown,
-                    format!("{place} serves no checkpoint of this ledger, so it cannot show a cut"),
-                ));
-            }
-            None if self.from_settings && published == 0 => self.problems.push((
-                Kind::NotAnchored,
-                format!("{place} holds no anchor of this ledger yet; run `callseal anchor`"),
-            )),
-            None => self.problems.push((
-                Kind::AnchorMissing,
-                format!(
-                    "{place} holds no anchor of this ledger; if it should, the ledger may have been swapped for another"
-                ),
-            )),
-            Some(size) if size < published => self.problems.push((
-                Kind::AnchorMissing,
-                format!("{place} was given entries 1–{published}, and now holds only 1–{size}"),
-            )),
-            Some(_) => {}
-        }
-        self.by_place.push((place, held));
-    }
-
-    fn checkpoints(&self) -> impl Iterator<Item = &Checkpoint> {
-        self.by_place.iter().flat_map(|(_, held)| held).map(|held| &held.checkpoint).chain(&self.local)
-    }
 }
 
 /// The ledger's Merkle tree as it grows, noted at each size that a checkpoint names.

@@ -17,8 +17,8 @@ pub(super) fn verify(
 ) -> Report {
     let is_of = |ledger: &Path, vkey: &VerifierKey| {
         Reader::open(ledger, home)
-            .and_then(|reader| Ok(format!("callseal/{}", reader.case()?.ledger_id)))
-            .is_ok_and(|name| name == vkey.name)
+            .and_then(|reader| Ok(reader.case()?.ledger_id))
+            .is_ok_and(|id| Some(id) == crate::key::ledger_id_in(&vkey.name))
     };
     let reports = ledgers.iter().map(|ledger| {
         let vkey = options.vkey.clone().filter(|vkey| is_of(ledger, vkey));

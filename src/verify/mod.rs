@@ -16,12 +16,14 @@ mod bundle;
 mod case;
 mod chain;
 mod claims;
+mod fetched;
 mod findings;
 mod folder;
 mod mirror;
 mod options;
 mod proof;
 mod report;
+mod tally;
 mod walk;
 
 use std::path::Path;
@@ -37,7 +39,8 @@ pub(crate) use {
     findings::{Findings, Spot},
 };
 
-use self::anchors::{Fetched, Growth};
+use self::anchors::Growth;
+use self::fetched::Fetched;
 use self::walk::{Examined, Walk};
 use crate::key::ledger_id_in;
 use crate::ledger::{Case, HeadStatus, Position, Snapshot, scan};

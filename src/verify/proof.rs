@@ -45,7 +45,7 @@ pub(super) fn verify(path: &Path, text: &str, vkey: Option<&VerifierKey>, home: 
             let (range, what) = match statement {
                 Statement::Holds(index, bytes) => {
                     report.entry = Line::read(&bytes).ok().map(|line| Entry {
-                        body: line.body(&bytes).ok().map(Into::into),
+                        body: line.body(&bytes).ok().map(crate::Json::known),
                         body_absent: (!line.has_body()).then_some(crate::read::Absence::Withheld),
                         hash: line.hash,
                         prefix: line.prefix,
@@ -76,10 +76,8 @@ pub(super) fn verify(path: &Path, text: &str, vkey: Option<&VerifierKey>, home: 
 /// Follows the rotations from the reader's key, or else from a key in this home, to the checkpoints' signers.
 fn check_signatures(proof: &Proof, vkey: Option<&VerifierKey>, home: &Home) -> Result<(), (Kind, String)> {
     let origin = &proof.checkpoint.origin;
-    let ledger_id = origin
-        .trim_start_matches("callseal/")
-        .parse()
-        .map_err(|_| (Kind::Edited, format!("{origin} is no callseal ledger")))?;
+    let ledger_id =
+        crate::key::ledger_id_in(origin).ok_or_else(|| (Kind::Edited, format!("{origin} is no callseal ledger")))?;
     let own_key = || match &proof.statement {
         Statement::Holds(_, bytes) => {
             Some(home.keys.find(ledger_id, Line::read(bytes).ok()?.prefix.key_id).ok()?.public_key())

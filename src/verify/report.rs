@@ -1,18 +1,16 @@
-//! The result of `verify`, and the counts that go into it.
+//! The result of `verify`.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::anchors::{Growth, Judged, PlaceReport};
-use super::case::CaseTally;
 use super::claims::{Claims, Evidence};
-use super::findings::{Finding, Findings, Kind, Severity, Spot};
-use crate::entry::{EventType, Hash, Outcome, Prefix, Timestamp};
+use super::findings::{Finding, Findings, Kind, Severity};
+use super::tally::Tally;
+use crate::entry::{Hash, Timestamp};
 use crate::ledger::{Case, Head, Snapshot, Tip};
 use crate::read::Entry;
-use crate::text::count;
 use crate::words::words;
 
 words! {
@@ -115,87 +113,6 @@ pub struct Tree {
     pub root: Hash,
 }
 
-/// A count of entries that keeps the first few of their `seq`s.
-#[derive(Default)]
-struct Sample {
-    count: u64,
-    first: Vec<u64>,
-}
-
-impl Sample {
-    fn add(&mut self, seq: u64) {
-        self.count += 1;
-        if self.first.len() < 8 {
-            self.first.push(seq);
-        }
-    }
-
-    fn report(&self, findings: &mut Findings<'_>, kind: Kind, one: &str, many: &str) {
-        if self.count > 0 {
-            let listed = self.first.iter().map(u64::to_string).collect::<Vec<_>>().join(", ");
-            let more = if self.count > self.first.len() as u64 { ", …" } else { "" };
-            let entries = if self.count == 1 { "entry" } else { "entries" };
-            findings.add(kind, None, format!("{} ({entries} {listed}{more})", count(self.count, one, many)));
-        }
-    }
-}
-
-/// What the sound entries add up to.
-#[derive(Default)]
-pub(super) struct Tally {
-    pub case: Option<Case>,
-    /// The last entry whose MAC was checked. Through the chain it vouches for all before it.
-    pub mac_through: u64,
-    casework: CaseTally,
-    entries: u64,
-    calls: u64,
-    denied: u64,
-    open_calls: BTreeSet<u64>,
-    partial: Sample,
-    late: Sample,
-    head_missing: Sample,
-}
-
-impl Tally {
-    pub fn count(&mut self, prefix: &Prefix, spot: Spot, findings: &mut Findings<'_>) {
-        self.entries += 1;
-        self.casework.count(prefix, spot, findings);
-        self.calls += u64::from(prefix.event_type == EventType::ToolCall);
-        match prefix.event_type {
-            EventType::ToolCall if prefix.outcome == Some(Outcome::Denied) => self.denied += 1,
-            EventType::ToolCall => drop(self.open_calls.insert(prefix.seq)),
-            EventType::ToolResult => drop(self.open_calls.remove(&prefix.call_seq.unwrap_or_default())),
-            EventType::Recovery => {
-                let size = count(prefix.torn_bytes.unwrap_or_default(), "byte", "bytes");
-                findings.add(
-                    Kind::Recovered,
-                    Some(spot),
-                    format!("a torn write of {size} was moved to torn.{}.bin", prefix.seq),
-                );
-            }
-            _ => {}
-        }
-        if let Some(old) = &prefix.predecessor {
-            let which = old.ledger_id.map_or("an unreadable ledger".to_owned(), |id| format!("ledger {id}"));
-            let kept = old
-                .set_aside_in
-                .as_ref()
-                .map(|folder| format!(". Its files were moved to {folder}"))
-                .unwrap_or_default();
-            findings.add(Kind::Replaced, Some(spot), format!("this ledger replaced {which}: {}{kept}", old.found));
-        }
-        if prefix.partial {
-            self.partial.add(prefix.seq);
-        }
-        if prefix.late {
-            self.late.add(prefix.seq);
-        }
-        if prefix.head_missing {
-            self.head_missing.add(prefix.seq);
-        }
-    }
-}
-
 impl Report {
     /// A report that has checked nothing.
     pub(crate) fn blank(format: &'static str, path: &Path) -> Self {
@@ -238,8 +155,7 @@ impl Report {
     ) -> Self {
         let worst = findings.listed.iter().map(|finding| finding.severity).max();
         tally.casework.report(&mut findings);
-        let mut unfinished = Sample::default();
-        tally.open_calls.iter().for_each(|&seq| unfinished.add(seq));
+        let unfinished = tally.unfinished();
         let running = if worst == Some(Severity::Damage) {
             "no sound outcome"
         } else {

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::anchors::{self, Fetched, Growth};
+use super::anchors::{self, Growth};
 use super::bodies::Bodies;
 use super::chain::Chain;
+use super::fetched::Fetched;
 use super::findings::{Findings, Kind, Spot};
-use super::report::{Report, Tally};
+use super::report::Report;
+use super::tally::Tally;
 use crate::entry::{Flaw, Hex, KeyId, Line, Prefix};
 use crate::key::{KeyError, Keyring, LedgerKey, VerifierKey, rotated_key};
 use crate::ledger::{BadRun, Case, HeadStatus, Position, Snapshot};

@@ -20,6 +20,7 @@ mod fuzz;
 mod gpg;
 mod heads;
 mod hooks;
+mod imports;
 mod install;
 mod key_files;
 mod layers;

@@ -92,6 +92,13 @@ fn denied_missing_and_failed_have_their_own_statuses() {
 }
 
 #[test]
+fn a_script_with_no_first_line_runs_as_it_would_from_a_shell() {
+    let scratch = Scratch::new();
+    scratch.callseal(&["run", "--", "sh", "-c", "echo 'exit $1' > script && chmod +x script"]).exits(0);
+    scratch.callseal(&["run", "--", "./script", "7"]).exits(7);
+}
+
+#[test]
 fn arguments_that_are_not_utf8_lose_no_byte() {
     let scratch = Scratch::new();
     let output = scratch.command(&["run", "--", "echo"]).arg(OsStr::from_bytes(b"caf\xe9")).output().unwrap();

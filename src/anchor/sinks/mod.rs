@@ -5,6 +5,8 @@ mod file;
 mod git;
 #[cfg(feature = "sinks")]
 mod s3;
+#[cfg(feature = "fleet")]
+mod stream;
 #[cfg(feature = "sinks")]
 mod timestamp;
 #[cfg(feature = "sinks")]
@@ -15,6 +17,8 @@ mod web;
 mod witness;
 
 pub(super) use file::FileSink;
+#[cfg(feature = "fleet")]
+pub(super) use stream::StreamSink;
 #[cfg(feature = "sinks")]
 pub(super) use {git::GitSink, s3::S3Sink, timestamp::TimestampSink, witness::WitnessSink};
 
@@ -33,5 +37,5 @@ fn shown_now(bytes: &[u8], trust: &Trust) -> Vec<Result<Held, String>> {
 /// A ledger's id, from its origin, for the name of a file.
 #[cfg(feature = "sinks")]
 fn ledger_name(origin: &str) -> &str {
-    origin.trim_start_matches("callseal/")
+    origin.trim_start_matches(crate::key::ORIGIN)
 }

@@ -12,7 +12,7 @@ use super::web::{Reply, Web};
 use super::{ledger_name, shown_now};
 use crate::BoxError;
 use crate::anchor::{AnchorSink, Held, Publication, Stored, Trust};
-use crate::settings::variable;
+use crate::environment::variable;
 
 const MODE: &str = "x-amz-object-lock-mode";
 const UNTIL: &str = "x-amz-object-lock-retain-until-date";

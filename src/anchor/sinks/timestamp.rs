@@ -8,6 +8,7 @@ use super::web::Web;
 use crate::BoxError;
 use crate::anchor::{AnchorSink, Held, Publication, Stored, Trust};
 use crate::entry::Hex;
+use crate::text::unmarked;
 
 pub(crate) struct TimestampSink {
     url: String,
@@ -21,8 +22,7 @@ impl TimestampSink {
         let path = web.option("root").ok_or("needs `#root=` and a PEM file with the authority's root certificate")?;
         let pem = std::fs::read_to_string(path)
             .map_err(|cause| format!("has a root, {path}, that cannot be read: {cause}"))?;
-        let roots: Vec<_> =
-            CertificateDer::pem_slice_iter(pem.trim_start_matches('\u{feff}').as_bytes()).flatten().collect();
+        let roots: Vec<_> = CertificateDer::pem_slice_iter(unmarked(&pem).as_bytes()).flatten().collect();
         if roots.is_empty() {
             return Err(format!("has a root, {path}, that holds no PEM certificate"));
         }

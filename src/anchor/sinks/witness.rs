@@ -45,6 +45,10 @@ impl WitnessSink {
 }
 
 impl AnchorSink for WitnessSink {
+    fn is_witness(&self) -> bool {
+        true
+    }
+
     fn name(&self) -> String {
         format!("witness+{}", crate::text::shown_url(&self.url))
     }

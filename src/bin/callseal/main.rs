@@ -1,7 +1,9 @@
 //! The `callseal` command. Each subcommand has a file, and the work is the library's.
 
 mod anchor;
+mod broker;
 mod close;
+mod collect;
 mod demo;
 mod doctor;
 mod erase;
@@ -21,6 +23,7 @@ mod policy;
 mod prove;
 mod report;
 mod run;
+mod ship;
 mod show;
 mod terminal;
 mod trace;
@@ -48,7 +51,24 @@ struct Cli {
     options: Options,
 }
 
-// Deferred, since building every subcommand's flags would take a tenth of a hook's time.
+/// `callseal hook`, parsed apart: setting up every other subcommand would take a tenth of its time.
+#[derive(Parser)]
+struct HookCli {
+    #[command(flatten)]
+    hook: hook::Hook,
+    #[command(flatten)]
+    options: Options,
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    let mut words = std::env::args_os().skip(1).peekable();
+    let alone = words.peek().is_some_and(|word| word == "hook").then(|| HookCli::try_parse_from(words));
+    match alone {
+        Some(Ok(HookCli { hook, options })) => Ok(Cli { command: Command::Hook(hook), options }),
+        _ => Cli::try_parse(),
+    }
+}
+
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
@@ -90,9 +110,9 @@ enum Command {
     /// Write a proof of one entry, or of one checkpoint extending another
     Prove(prove::Prove),
     /// Follow the ledger, and publish its entries to NATS JetStream
-    Ship(fleet::Ship),
+    Ship(ship::Ship),
     /// Take what hosts have shipped into a folder of mirrors
-    Collect(fleet::Collect),
+    Collect(collect::Collect),
     /// See how all shipped ledgers stand
     Fleet(fleet::FleetCommand),
     /// Check a policy, explain a ruling, or try a policy on recorded calls
@@ -113,7 +133,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { command, options } = match Cli::try_parse() {
+    let Cli { command, options } = match parse() {
         Ok(cli) => cli,
         // Under `run`, clap's usual 2 could be taken for the command's own status.
         Err(error) if error.use_stderr() && names_run() => {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Read, Write};
 
 use anstyle::{AnsiColor, Style};
-use callseal::text::{harmless, is_active};
+use callseal::text::{harmless, is_active, unmarked};
 use nix::sys::termios::{LocalFlags, SetArg, tcgetattr, tcsetattr};
 use serde::Serialize;
 
@@ -71,7 +71,7 @@ pub fn read_secret() -> Result<String, callseal::BoxError> {
     } else {
         input.take(1 << 20).read_to_string(&mut typed)?;
     }
-    let secret = typed.trim_start_matches('\u{feff}').trim();
+    let secret = unmarked(&typed).trim();
     if secret.is_empty() {
         Err("no text was given; pipe it in, as in `printenv TOKEN | callseal …`".into())
     } else {

@@ -17,6 +17,7 @@ use zeroize::Zeroizing;
 
 use super::{KeyError, KeyProvider};
 use crate::entry::Hex;
+use crate::text::unmarked;
 
 const DEVICE: &str = "/dev/tpmrm0";
 const TCTI_VARIABLE: &str = "TPM2TOOLS_TCTI";
@@ -89,13 +90,12 @@ impl TpmKey {
 
     pub fn open(tpm: Tpm, path: &Path) -> Result<Self, KeyError> {
         let saved = super::software::read_key_file(path)?;
-        let label: Hex<32> =
-            String::from_utf8_lossy(&saved).trim_start_matches('\u{feff}').parse().map_err(|expected| {
-                KeyError::Unavailable(format!(
-                    "{} is no TPM key's label: {expected}. Restore it from a backup",
-                    path.display()
-                ))
-            })?;
+        let label: Hex<32> = unmarked(&String::from_utf8_lossy(&saved)).parse().map_err(|expected| {
+            KeyError::Unavailable(format!(
+                "{} is no TPM key's label: {expected}. Restore it from a backup",
+                path.display()
+            ))
+        })?;
         // The turn only spares the TPM some retries, so a holder that hangs is not waited for.
         let deadline = Instant::now() + Duration::from_secs(5);
         let _turn = File::open(path).ok();

@@ -15,7 +15,7 @@ const LIFETIME: Duration = Duration::from_secs(30);
 /// Even at a mebibyte each, that many fit what a server holds for one client.
 const BATCH: usize = 48;
 
-pub(super) struct Feed {
+pub(crate) struct Feed {
     pub stream: Stream<()>,
     config: pull::Config,
     /// The consumer, how many messages it has given, and when it last gave any.

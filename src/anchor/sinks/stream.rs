@@ -1,12 +1,12 @@
 //! The stream as a place for anchors: every checkpoint that was shipped is one.
 
-use super::broker::{Broker, ENTRIES, Streams, flaw_of};
-use super::feed::Feed;
-use super::parcel::{Label, Sender, lines};
 use crate::BoxError;
 use crate::anchor::merkle::{Frontier, leaf};
 use crate::anchor::{AnchorSink, Checkpoint, Held, Publication, Stored, Trust};
 use crate::entry::Hash;
+use crate::stream::broker::{Broker, ENTRIES, Streams, flaw_of};
+use crate::stream::feed::Feed;
+use crate::stream::parcel::{Label, Sender, lines};
 
 pub(crate) struct StreamSink(pub Broker);
 
@@ -79,7 +79,7 @@ impl Shown {
         if !label.more && label.from == self.frontier.size + 1 {
             lines(&self.parts).for_each(|line| self.frontier.push(leaf(&Hash::blake3(line).0)));
         }
-        match label.checkpoint() {
+        match label.checkpoint::<Checkpoint>() {
             Some(Ok(found)) if (found.size, found.root) == (self.frontier.size, self.frontier.root()) => {
                 self.newest = Some(found)
             }

@@ -8,22 +8,23 @@ use async_nats::jetstream::{self, Context};
 use async_nats::{ConnectErrorKind, ConnectOptions, ServerAddr};
 use percent_encoding::percent_decode_str;
 
+use crate::text::unmarked;
 use crate::{BoxError, Error};
 
-pub(super) const ENTRIES: &str = "CALLSEAL";
-pub(super) const BODIES: &str = "CALLSEAL_BODIES";
-pub(super) const STATE: &str = "CALLSEAL_STATE";
+pub(crate) const ENTRIES: &str = "CALLSEAL";
+pub(crate) const BODIES: &str = "CALLSEAL_BODIES";
+pub(crate) const STATE: &str = "CALLSEAL_STATE";
 
 /// How long a request may take. An election takes about as long.
-pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 /// How long work that has an end goes on trying without progress.
-pub(super) const PERSISTENCE: Duration = Duration::from_secs(30);
+pub(crate) const PERSISTENCE: Duration = Duration::from_secs(30);
 
 /// Where NATS is. Credentials come from the URL, or from the variables that the `nats` command reads.
 #[derive(Clone)]
 pub struct Broker {
     servers: Vec<ServerAddr>,
-    pub(super) host: Option<String>,
+    pub(crate) host: Option<String>,
 }
 
 /// How to make the streams, if they are not there.
@@ -45,7 +46,7 @@ fn variable(name: &str) -> Option<String> {
 }
 
 /// A host's name as one token of a subject.
-pub(super) fn token(name: &str) -> String {
+pub(crate) fn token(name: &str) -> String {
     let safe = |letter: char| if letter.is_ascii_alphanumeric() || letter == '-' { letter } else { '_' };
     name.chars().take(100).map(safe).collect()
 }
@@ -68,7 +69,7 @@ impl Broker {
         Self { host: Some(token(name)).filter(|name| !name.is_empty()), ..self }
     }
 
-    pub(super) fn own_name(&self) -> String {
+    pub(crate) fn own_name(&self) -> String {
         self.host.clone().unwrap_or_else(|| token(&crate::machine::host()))
     }
 
@@ -96,11 +97,11 @@ impl Broker {
         };
         if let Some(text) = read("NATS_CREDS")? {
             options = options
-                .credentials(&format!("{}\n", text.trim_start_matches('\u{feff}')))
+                .credentials(&format!("{}\n", unmarked(&text)))
                 .map_err(|cause| format!("NATS_CREDS: {cause}"))?;
         }
         if let Some(seed) = read("NATS_NKEY")? {
-            options = options.nkey(seed.trim_start_matches('\u{feff}').trim().to_owned());
+            options = options.nkey(unmarked(&seed).trim().to_owned());
         }
         if let Some(authority) = variable("NATS_CA") {
             options = options.add_root_certificates(PathBuf::from(authority)).require_tls(true);
@@ -111,7 +112,7 @@ impl Broker {
         Ok(options.name("callseal").ping_interval(PATIENCE))
     }
 
-    pub(super) async fn connect(&self) -> Result<Link, BoxError> {
+    pub(crate) async fn connect(&self) -> Result<Link, BoxError> {
         let client = self.options().await?.connect(&self.servers[..]).await;
         let client = client.map_err(|cause| match cause.kind() {
             ConnectErrorKind::Io | ConnectErrorKind::Dns | ConnectErrorKind::TimedOut => {
@@ -140,7 +141,7 @@ impl std::fmt::Debug for Broker {
 }
 
 #[derive(Clone)]
-pub(super) struct Link(pub Context);
+pub(crate) struct Link(pub Context);
 
 impl Link {
     pub async fn stream(&self, name: &str) -> Stream<()> {
@@ -197,7 +198,7 @@ impl Link {
 }
 
 /// Why the stream of entries is no measure of what was published, if it is none.
-pub(super) fn flaw_of(stream: &Info) -> Option<String> {
+pub(crate) fn flaw_of(stream: &Info) -> Option<String> {
     let (config, lost) = (&stream.config, stream.state.last_sequence.saturating_sub(stream.state.messages));
     let is_guarded = config.deny_delete && config.deny_purge && !config.allow_rollup;
     if lost > 0 {

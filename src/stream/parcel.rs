@@ -9,7 +9,6 @@ use uuid::Uuid;
 
 use super::broker::{Link, token};
 use crate::BoxError;
-use crate::anchor::Checkpoint;
 use crate::entry::Hash;
 use crate::ledger::line_length;
 use crate::limits::MAX_LINE;
@@ -17,11 +16,11 @@ use crate::limits::MAX_LINE;
 const HEADER: &str = "Callseal";
 const ROOM_FOR_HEADERS: usize = 1024;
 /// A parcel ends with the line that takes it past this.
-pub(super) const FULL: usize = 500 << 10;
+pub(crate) const FULL: usize = 500 << 10;
 
 /// Whose messages they are: the last two tokens of a subject. A ledger is the same one under any host's name.
 #[derive(Debug, Clone)]
-pub(super) struct Sender {
+pub(crate) struct Sender {
     pub host: String,
     pub ledger_id: Uuid,
 }
@@ -68,7 +67,7 @@ impl std::fmt::Display for Sender {
 
 /// A message's header. Only the checkpoint is signed; the rest is a guide.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct Label {
+pub(crate) struct Label {
     pub from: u64,
     pub through: u64,
     /// The Merkle root through there.
@@ -91,7 +90,7 @@ impl Label {
         serde_json::from_str(message.headers.get(HEADER)?.as_str()).ok()
     }
 
-    pub fn checkpoint(&self) -> Option<Result<Checkpoint, String>> {
+    pub fn checkpoint<T: std::str::FromStr>(&self) -> Option<Result<T, T::Err>> {
         self.checkpoint.as_deref().map(str::parse)
     }
 }
@@ -137,7 +136,7 @@ impl Link {
 }
 
 /// Message `number`, if it is still there and is `subject`'s.
-pub(super) async fn get(stream: &Stream<()>, number: u64, subject: &str) -> Result<Option<StreamMessage>, BoxError> {
+pub(crate) async fn get(stream: &Stream<()>, number: u64, subject: &str) -> Result<Option<StreamMessage>, BoxError> {
     match stream.get_raw_message(number).await {
         Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
         found => Ok(Some(found?).filter(|message| message.subject.as_str() == subject)),
@@ -145,7 +144,7 @@ pub(super) async fn get(stream: &Stream<()>, number: u64, subject: &str) -> Resu
 }
 
 /// The bytes of the parcel that `last` ends, if all its parts are there.
-pub(super) async fn gather(stream: &Stream<()>, last: &StreamMessage) -> Result<Option<Bytes>, BoxError> {
+pub(crate) async fn gather(stream: &Stream<()>, last: &StreamMessage) -> Result<Option<Bytes>, BoxError> {
     let before = |part: &StreamMessage| Label::of(part)?.after.filter(|number| (1..part.sequence).contains(number));
     let (mut next, mut parts, mut size) = (before(last), vec![last.payload.clone()], 0);
     while let Some(number) = next {
@@ -159,7 +158,7 @@ pub(super) async fn gather(stream: &Stream<()>, last: &StreamMessage) -> Result<
     Ok(Some(if parts.len() == 1 { parts.remove(0) } else { parts.concat().into() }))
 }
 
-pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut rest = text;
     std::iter::from_fn(move || rest.split_off(..line_length(rest)).filter(|line| !line.is_empty()))
 }
