@@ -3,7 +3,7 @@
 //! callseal decides whether a tool call may run, records it durably before it runs, records what
 //! came of it, and later says exactly what that record proves.
 //!
-//! - [`layer`] wraps tools in a tower stack: `DenyRule → ToolExecutor → LedgerEmitter`.
+//! - [`layer`] wraps tools in a tower stack, whose work completes in the order `DenyRule → ToolExecutor → LedgerEmitter`.
 //! - [`Recorder`] is the two steps under it, begin and finish, and needs no async runtime.
 //! - [`anchor`] publishes checkpoints where the host cannot take them back.
 //! - [`verify`] checks a ledger, and [`read`] lists its calls.

@@ -29,3 +29,6 @@ pub const MAX_MESSAGE: usize = 256 << 20;
 
 /// The most requests that one MCP client may have waiting for their replies.
 pub const MAX_IN_FLIGHT: usize = 10_000;
+
+/// The longest message that the MCP proxy takes from a client.
+pub const MAX_REQUEST: usize = 2 * MAX_CONTENT;

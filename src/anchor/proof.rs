@@ -14,6 +14,7 @@ use super::tree::Tree;
 use super::{Checkpoint, Store};
 use crate::entry::{Hash, Line};
 use crate::ledger::Snapshot;
+use crate::read::Reader;
 use crate::text::unmarked;
 use crate::{Error, Home};
 
@@ -45,9 +46,13 @@ pub fn prove_entry(dir: impl AsRef<Path>, home: &Home, seq: u64) -> Result<Strin
     if !(1..=checkpoint.size).contains(&seq) {
         return Err(Error::Usage(format!("the ledger has entries 1 to {}, and no entry {seq}", checkpoint.size)));
     }
-    let snapshot = Snapshot::at(dir.as_ref())?;
-    let line = snapshot.lines(snapshot.line(seq)?.0).next()?.map(|(_, bytes)| bytes.to_vec()).unwrap_or_default();
-    build(&snapshot, Statement::Holds(seq - 1, line), checkpoint)
+    let reader = Reader::open(dir, home)?;
+    let (position, line) = reader.snapshot.line(seq)?;
+    let mut lines = reader.snapshot.lines(position);
+    let bytes = lines.next()?.map_or(&[][..], |(_, bytes)| bytes);
+    // An erasure that is still under way counts already.
+    let shown = if reader.erased().contains(seq) { line.sealed_form(bytes).concat() } else { bytes.to_vec() };
+    build(&reader.snapshot, Statement::Holds(seq - 1, shown), checkpoint)
 }
 
 /// A proof that `newer`, or else a checkpoint made now, extends `older`.

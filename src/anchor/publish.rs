@@ -89,7 +89,7 @@ fn run(dir: &Path, home: &Home, places: &Places) -> Result<Anchored, Error> {
 fn extend<'a>(probe: &'a Probe, store: &Store, home: &Home) -> Result<(Checkpoint, Tree<'a>), Error> {
     let (snapshot, context, end) = (&probe.snapshot, &probe.end.context, probe.end.tip);
     let breach = |breach| Error::Breached { dir: snapshot.dir.clone(), breach };
-    let last = store.checkpoint().and_then(Result::ok);
+    let last = store.read_checkpoint()?.and_then(Result::ok);
     if let Some(last) = last.as_ref().filter(|last| last.size > end.seq) {
         return Err(breach(Breach::Shorter { found: end.seq, known: last.size }));
     }

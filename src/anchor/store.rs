@@ -2,6 +2,7 @@
 //! believed without a signature or an outside place behind it.
 
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -42,9 +43,16 @@ impl Store {
 
     /// The newest checkpoint that was made here.
     pub fn checkpoint(&self) -> Option<Result<Checkpoint, String>> {
-        match fs::read(self.0.join("checkpoint")) {
-            Ok(bytes) => Some(String::from_utf8_lossy(&bytes).parse()),
-            Err(_) => None,
+        self.read_checkpoint().unwrap_or_else(|error| Some(Err(error.to_string())))
+    }
+
+    /// [`Store::checkpoint`], for a caller that must not go on if the disk does not answer.
+    pub(super) fn read_checkpoint(&self) -> Result<Option<Result<Checkpoint, String>>, Error> {
+        let path = self.0.join("checkpoint");
+        match fs::read(&path) {
+            // A single file of entries has nothing beside it.
+            Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+            read => Ok(Some(String::from_utf8_lossy(&read.during("read", &path)?).parse())),
         }
     }
 

@@ -20,7 +20,7 @@ pub use retention::{apply_retention, retention_is_due, retention_plan};
 
 use crate::entry::{EventType, Ranges};
 use crate::error::During;
-use crate::ledger::{Snapshot, strip_segment, take_erasers_turn, torn_name};
+use crate::ledger::{Snapshot, strip_segment, take_erasers_turn, torn_name, torn_seq};
 use crate::read::{Entry, Integrity, Reader, Text};
 use crate::{Error, Home, disk};
 
@@ -192,11 +192,9 @@ impl Plan {
         let erased = Ranges::from([self.entries.runs(), self.pending.runs()].concat());
         // Before their entries' bodies, which are what shows an erasure as unfinished.
         for item in std::fs::read_dir(&self.dir).during("list", &self.dir)?.flatten() {
-            let seq = item
-                .file_name()
-                .to_str()
-                .and_then(|name| name.strip_prefix("torn.")?.strip_suffix(".bin")?.parse().ok());
-            seq.filter(|seq| erased.contains(*seq)).map(|_| disk::remove(&item.path())).transpose()?;
+            if item.file_name().to_str().and_then(torn_seq).is_some_and(|seq| erased.contains(seq)) {
+                disk::remove(&item.path())?;
+            }
         }
         // A reader who has only the public key believes an erasure once a checkpoint covers it.
         if crate::anchor::Store::of(&self.dir).checkpoint().is_some() {

@@ -88,7 +88,7 @@ fn copy_ledger(
     // Held throughout, so that no erasure lands between the checkpoint and the copy.
     let _before = super::verified(dir, home)?;
     let (checkpoint, reader) = (checkpoint(dir, home)?, Reader::open(dir, home)?);
-    to_file(&bundle.join("ledger.jsonl"), dir, |out| {
+    to_file(&bundle.join(crate::ledger::ACTIVE), dir, |out| {
         let mut lines = reader.snapshot.lines(Position::default());
         for seq in 1..=checkpoint.size {
             let (_, bytes) = lines.next()?.ok_or_else(|| reader.snapshot.damaged())?;

@@ -60,8 +60,7 @@ fn cells(row: &Row) -> [String; 18] {
         value.map(|value| value.to_string()).unwrap_or_default()
     }
     let (call, result) = (&row.entry.prefix, row.result.as_ref());
-    let integrity = match row.entries().map(|entry| &entry.integrity).find(|integrity| **integrity != Integrity::Sound)
-    {
+    let integrity = match row.doubt() {
         Some(Integrity::Damaged(how)) => {
             let mut cells: [String; 18] = Default::default();
             (cells[0], cells[4], cells[17]) =

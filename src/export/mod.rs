@@ -1,4 +1,4 @@
-//! A ledger in forms that leave the host. Each is written in constant memory, and appears whole or not at all.
+//! A ledger in forms that leave the host. Each is written as it is read, and appears whole or not at all.
 
 mod aat;
 mod bundle;

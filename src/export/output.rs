@@ -1,11 +1,12 @@
-//! Where an export goes: never into its ledger, and under its name only once it is whole.
+//! Where an export goes: never into its ledger or over its evidence, and under its name only once it is whole.
 
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use crate::error::During;
 use crate::ledger::is_segment;
-use crate::{BoxError, Error, disk, paths};
+use crate::read::Reader;
+use crate::{BoxError, Error, Home, disk, paths};
 
 fn place(output: &Path, ledger: &Path) -> Result<PathBuf, Error> {
     let output = paths::locate(output)?;
@@ -15,7 +16,16 @@ fn place(output: &Path, ledger: &Path) -> Result<PathBuf, Error> {
             output.display()
         )));
     }
-    Ok(output)
+    // Another tool's log, or a folder of ledgers, has none.
+    let evidence = Reader::open(ledger, &Home::default()).and_then(|reader| reader.evidence()).unwrap_or_default();
+    match evidence.iter().find(|item| output.starts_with(paths::resolve(item.registered.path.as_ref()))) {
+        Some(item) => Err(Error::Usage(format!(
+            "writing {} would change evidence item {}; write it elsewhere",
+            output.display(),
+            item.id
+        ))),
+        None => Ok(output),
+    }
 }
 
 /// Makes what `write` writes the file `output`, for its owner alone.

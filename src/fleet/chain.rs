@@ -34,7 +34,7 @@ impl Chain {
     }
 
     pub fn is_followed_by(&self, line: &Line) -> bool {
-        (line.prefix.seq, line.prefix.prev_entry_hash) == (self.size() + 1, self.hash)
+        crate::Tip { seq: self.size(), hash: self.hash }.is_followed_by(line)
     }
 
     pub fn add(&mut self, line: &Line, ledger_id: Uuid) -> Result<(), String> {

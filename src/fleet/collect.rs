@@ -198,7 +198,10 @@ impl Collector {
         let missed = self.on_shelf(move |shelf| {
             Vec::from_iter(newest.into_iter().filter(|(sender, (_, size))| shelf.lacks(sender, *size)))
         });
-        Ok(missed.await.into_iter().filter(|(_, (number, _))| self.read_again_for.insert(*number)).count() > 0)
+        let numbers = missed.await.into_iter().map(|(_, (number, _))| number);
+        let known = self.read_again_for.len();
+        self.read_again_for.extend(numbers);
+        Ok(self.read_again_for.len() > known)
     }
 
     async fn fetch(&mut self) -> Result<Vec<(Sender, Arrival)>, BoxError> {

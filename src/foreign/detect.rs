@@ -48,7 +48,7 @@ pub(crate) fn logs_in(path: &Path, home: &Home) -> Result<Vec<Log>, Error> {
     let path = if is_archive { path.with_extension("jsonl") } else { path };
 
     let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
-    let is_segment = path.file_name().is_some_and(|name| name == "ledger.jsonl");
+    let is_segment = path.file_name().is_some_and(|name| name == crate::ledger::ACTIVE);
     if (path.is_dir() || is_segment) && Heads::new(home, folder).at_path().is_some() {
         return Ok(Vec::new());
     }
@@ -58,7 +58,7 @@ pub(crate) fn logs_in(path: &Path, home: &Home) -> Result<Vec<Log>, Error> {
     if holds_segments(&path) {
         // Verdict names its file as we do. It cannot pass without a key, so it cannot stand in for one of ours.
         let is_verdict = |log: &Log| matches!(log.style, Style::VerdictBlake3 | Style::VerdictSha256);
-        return Ok(Vec::from_iter(Log::at(path.join("ledger.jsonl"))?.filter(is_verdict)));
+        return Ok(Vec::from_iter(Log::at(path.join(crate::ledger::ACTIVE))?.filter(is_verdict)));
     }
     candidates(&path).into_iter().filter_map(|file| Log::at(file).transpose()).collect()
 }

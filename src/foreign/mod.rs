@@ -144,19 +144,14 @@ impl Log {
             }
             Some(Record::parse(bytes, &text).map(|record| {
                 let gist = F::gist(&record);
-                (
-                    format.examine(&record),
-                    gist.tool.is_some(),
-                    gist.is_denial(),
-                    wants_rows.then(|| Box::new(gist.entry(&record))),
-                )
+                let counts = (gist.tool.is_some(), gist.is_denial());
+                (Some(format.examine(&record)), counts, wants_rows.then(|| Box::new(gist.entry(&record))))
             }))
         };
         scan(snapshot, Position::default(), examine, |position, _, examined| {
             (pass.spot, pass.integrity) = (pass.spot.next_in(position.segment), unchecked());
             let Some(read) = examined.take() else { return pass.blank_lines += 1 };
-            let (examined, is_call, is_denial, entry) =
-                read.map_or((None, false, false, None), |read| (Some(read.0), read.1, read.2, read.3));
+            let (examined, (is_call, is_denial), entry) = read.unwrap_or_default();
             match &examined {
                 None => pass.find(Kind::Edited, "this line is not one JSON object: it was changed, or cut short"),
                 Some(Err(unfit @ Unfit::TooDeep)) => {

@@ -44,9 +44,10 @@ impl Awaited {
         self.list().into_iter().rev().filter(|(_, call, _)| *call == self.call).find_map(claim)
     }
 
-    pub fn take_all(&self) -> impl Iterator<Item = u64> {
-        let all = self.list().into_iter().filter_map(claim);
-        all.chain(std::iter::from_fn(|| fs::remove_dir(&self.folder).ok().and(None)))
+    pub fn take_all(&self) -> Vec<u64> {
+        let all = self.list().into_iter().filter_map(claim).collect();
+        let _ = fs::remove_dir(&self.folder);
+        all
     }
 
     fn list(&self) -> Vec<(u64, String, PathBuf)> {

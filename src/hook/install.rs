@@ -1,23 +1,17 @@
-//! Puts callseal's hooks into an agent's settings, finds them there, and takes them out.
+//! Puts callseal's hooks into an agent's settings, and takes them out.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Duration;
+use std::path::Path;
 
 use jsonc_parser::cst::{CstArray, CstNode};
 use serde_json::{Value, json};
 
 use super::settings_file::{input, is_callseal};
 use super::{Host, Scope, SettingsFile};
-use crate::entry::{EventType, Hex, Timestamp};
-use crate::read::Reader;
+use crate::Error;
 use crate::text::{shell_word, unmarked};
-use crate::{Error, Home, program};
 
-/// The session of the call that [`prove`] makes.
-const TRIAL: &str = "callseal-install";
 /// Well above the hook's own deadline.
-const TIMEOUT_SECONDS: u64 = 20;
+pub(super) const TIMEOUT_SECONDS: u64 = 20;
 
 /// Makes each of `host`'s events run `command`, in the place of any earlier callseal hook.
 pub fn add_hooks(file: &SettingsFile, host: Host, command: &[String]) -> Result<(), Error> {
@@ -90,7 +84,7 @@ fn entry(host: Host, event: &str, command: &[String]) -> Value {
 }
 
 /// Each hook in an event's list that starts callseal, with its words.
-fn ours_in(list: &CstArray) -> Vec<(CstNode, Vec<String>)> {
+pub(super) fn ours_in(list: &CstArray) -> Vec<(CstNode, Vec<String>)> {
     let read = |node: CstNode| {
         let hook = node.to_serde_value()?;
         let words: Vec<String> = match serde_json::from_value::<Vec<String>>(hook["args"].clone()) {
@@ -119,7 +113,7 @@ fn remove_from(list: &CstArray) -> bool {
 }
 
 /// Why `host` would not run the hooks in `file`, with the next step.
-fn why_ignored(file: &SettingsFile, host: Host) -> Option<&'static str> {
+pub(super) fn why_ignored(file: &SettingsFile, host: Host) -> Option<&'static str> {
     let settings = file.root()?.to_serde_value().unwrap_or_default();
     let is_named =
         settings["hooksConfig"]["disabled"].as_array().is_some_and(|names| names.contains(&"callseal".into()));
@@ -135,123 +129,10 @@ fn why_ignored(file: &SettingsFile, host: Host) -> Option<&'static str> {
 }
 
 /// A project's settings can switch off the user's hooks too.
-fn switched_off_around(host: Host, folder: &Path) -> Option<String> {
+pub(super) fn switched_off_around(host: Host, folder: &Path) -> Option<String> {
     let files = folder.ancestors().filter_map(|project| host.settings_path(Scope::Project, project).ok());
     files.flat_map(|path| [path.with_file_name("settings.local.json"), path]).find_map(|path| {
         let why = why_ignored(&SettingsFile::open(&path).ok()?, Host::Gemini)?;
         Some(format!("{}: {why}", path.display()))
-    })
-}
-
-/// callseal's hooks in one settings file.
-#[derive(Debug)]
-pub struct Installed {
-    /// The agent.
-    pub host: Host,
-    /// Whose settings they are.
-    pub scope: Scope,
-    /// The file.
-    pub file: PathBuf,
-    /// Why the agent does not run all of them, with the next step.
-    pub problem: Option<String>,
-    words: Vec<String>,
-}
-
-impl Installed {
-    /// Those in the user's settings, and in those of the project around the current folder.
-    pub fn find(host: Host) -> Vec<Self> {
-        Self::find_from(host, &host.project().or_else(|| std::env::current_dir().ok()).unwrap_or_default())
-    }
-
-    pub(super) fn find_from(host: Host, folder: &Path) -> Vec<Self> {
-        let read = |scope, project: &Path| {
-            let path = host.settings_path(scope, project).ok()?;
-            let file = match SettingsFile::open(&path) {
-                Ok(file) => file,
-                Err(error) => {
-                    std::fs::read_to_string(&path).ok().filter(|text| text.contains("callseal"))?;
-                    return Some(Self {
-                        host,
-                        scope,
-                        file: path,
-                        problem: Some(error.to_string()),
-                        words: vec!["callseal".into()],
-                    });
-                }
-            };
-            let hooks = file.root()?.object_value("hooks")?;
-            let found: Vec<_> =
-                host.events().iter().filter_map(|event| ours_in(&hooks.array_value(event)?).pop()).collect();
-            let lacking = || format!("some events have no hook; run `callseal {}`", scope.command("install", host));
-            let problem = why_ignored(&file, host).map(Into::into).or_else(|| switched_off_around(host, folder));
-            let problem = problem.or_else(|| (found.len() < host.events().len()).then(lacking));
-            Some(Self { host, scope, file: path, problem, words: found.into_iter().next()?.1 })
-        };
-        let of_user = read(Scope::User, folder);
-        let is_another = |found: &Self| of_user.as_ref().is_none_or(|of_user| of_user.file != found.file);
-        let of_project = folder.ancestors().find_map(|project| read(Scope::Project, project).filter(is_another));
-        of_user.into_iter().chain(of_project).collect()
-    }
-
-    pub(crate) fn program(&self) -> PathBuf {
-        let on_path = || {
-            std::env::split_paths(&std::env::var_os("PATH")?)
-                .map(|dir| dir.join(&self.words[0]))
-                .find(|path| path.is_file())
-        };
-        on_path().unwrap_or_else(|| self.words[0].clone().into())
-    }
-
-    /// When the agent last made a call, in the ledger that these hooks write to.
-    pub(crate) fn last_recorded(&self, home: &Home) -> Result<Option<Timestamp>, Error> {
-        let flag = |name: &str| self.words.iter().skip_while(|word| *word != name).nth(1).map(PathBuf::from);
-        let home = &flag("--home").map_or_else(|| Ok(home.clone()), |dir| Home::for_command(Some(&dir), &[]))?;
-        let reader = Reader::open(flag("--ledger").map_or_else(|| home.default_ledger(), Ok)?, home)?;
-        let newest = reader
-            .last(1, |row| {
-                let call = &row.entry.prefix;
-                call.agent.as_deref() == Some(self.host.as_str()) && call.session_id != TRIAL
-            })?
-            .next()
-            .transpose()?;
-        Ok(newest.filter(|row| !row.entry.is_damaged()).map(|row| row.entry.prefix.timestamp_utc))
-    }
-}
-
-/// Runs `command` as the agent would, with no terminal, and checks that the call reaches `ledger`. Returns its `seq`.
-pub fn prove(host: Host, command: &[String], ledger: &Path, home: &Home) -> Result<u64, Error> {
-    let id = Hex::<8>::random().to_string();
-    let send = |event: &str| {
-        let event = json!({
-            "hook_event_name": event, "session_id": TRIAL, "tool_use_id": id, "tool_name": "callseal_install", "tool_input": {},
-            "tool_response": {"content": []},
-        });
-        program::run(
-            Command::new(&command[0]).args(&command[1..]),
-            event.to_string().as_bytes(),
-            Duration::from_secs(TIMEOUT_SECONDS),
-        )
-    };
-    let answered = send(host.events()[0]).and_then(|_| send(host.events()[1]));
-    let is_trial = |row: &crate::read::Row| {
-        row.entry.prefix.event_type == EventType::ToolCall && row.entry.prefix.call_id.as_deref() == Some(&id)
-    };
-    // A denial on the record proves the hook as well as a result does.
-    let recorded = || {
-        Reader::open(ledger, home)
-            .ok()?
-            .last(1000, |_| true)
-            .ok()?
-            .flatten()
-            .find(|row| is_trial(row) && row.outcome().is_some())
-    };
-    recorded().map(|row| row.entry.prefix.seq).ok_or_else(|| {
-        let said = answered.err().map_or("it left no entry".to_owned(), |cause| cause.to_string());
-        let cause = said
-            .rsplit("could not be recorded: ")
-            .next()
-            .and_then(|rest| rest.split(". To go on").next())
-            .unwrap_or_default();
-        Error::Usage(format!("nothing was installed, because a trial call with no terminal failed: {cause}"))
     })
 }

@@ -4,18 +4,22 @@ mod awaited;
 mod event;
 mod host;
 mod install;
+mod installed;
 mod outcome;
 mod servers;
 mod settings_file;
+mod trial;
 mod tripwire;
 
 use std::sync::{Arc, OnceLock};
 
 pub use event::Event;
 pub use host::{Host, Scope};
-pub use install::{Installed, add_hooks, prove, remove_hooks};
+pub use install::{add_hooks, remove_hooks};
+pub use installed::Installed;
 pub use servers::{unwrap_servers, wrap_servers};
 pub use settings_file::SettingsFile;
+pub use trial::try_out;
 pub use tripwire::Tripwire;
 
 use self::awaited::Awaited;

@@ -9,6 +9,9 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction
 use super::{Host, Installed, Scope};
 use crate::text::{harmless, shell_word};
 
+pub(super) const BEFORE_CAUSE: &str = "could not be recorded: ";
+pub(super) const AFTER_CAUSE: &str = ". To go on without recording";
+
 static HOST: OnceLock<Host> = OnceLock::new();
 static LAST_WORDS: OnceLock<String> = OnceLock::new();
 static TOOL_HAS_RUN: AtomicBool = AtomicBool::new(false);
@@ -50,9 +53,9 @@ impl Tripwire {
     pub fn fail(self, cause: impl std::fmt::Display) -> ! {
         let cause = harmless(&cause.to_string()).into_owned();
         leave(&match TOOL_HAS_RUN.load(Relaxed) {
-            true => format!("callseal: the outcome could not be recorded: {cause}\n"),
+            true => format!("callseal: the outcome {BEFORE_CAUSE}{cause}\n"),
             false => format!(
-                "callseal: this call is blocked, because it could not be recorded: {cause}. To go on without recording, run in a terminal: {}\n",
+                "callseal: this call is blocked, because it {BEFORE_CAUSE}{cause}{AFTER_CAUSE}, run in a terminal: {}\n",
                 way_out()
             ),
         })

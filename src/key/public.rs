@@ -12,9 +12,9 @@ use uuid::Uuid;
 use crate::entry::{Hash, Hex, Prefix};
 use crate::text::unmarked;
 
-/// The signed-note type of a plain Ed25519 signature.
 /// What stands before a ledger's id in the name of its key and its checkpoints.
 pub(crate) const ORIGIN: &str = "callseal/";
+/// The signed-note type of a plain Ed25519 signature.
 const ED25519: u8 = 1;
 
 /// A named public key, written `NAME+ID+KEY` as in C2SP signed notes.

@@ -108,6 +108,8 @@ pub(crate) fn scan<T>(
     const CHUNK: usize = 256 << 10;
     // Short lines are damage, and a chunk full of them must not swell into as many results.
     const EXAMINED_AHEAD: usize = 1024;
+    // Stands for the turn once a thread has panicked, so that no other waits for it.
+    const ABANDONED: u64 = u64::MAX;
 
     let source = Mutex::new((Chunks { snapshot, open: None, at: from }, 0u64));
     let (sink, turn_changed) = (Mutex::new((visit, 0u64)), Condvar::new());
@@ -116,6 +118,10 @@ pub(crate) fn scan<T>(
     let done = AtomicU64::new(from.offset);
     let report = |done| snapshot.progress.iter().for_each(|progress| (progress.0)(done, total));
     let work = || -> Result<(), Error> {
+        let _on_panic = OnPanic(|| {
+            sink.lock().unwrap_or_else(PoisonError::into_inner).1 = ABANDONED;
+            turn_changed.notify_all();
+        });
         let (mut chunk, mut examined) = (Vec::new(), Vec::new());
         loop {
             let (mut position, turn) = {
@@ -131,10 +137,13 @@ pub(crate) fn scan<T>(
                     let line = ahead.split_off(..line_length(ahead)).unwrap_or_default();
                     examined.push((line.len(), examine(line)));
                 }
-                let (visit, _) = &mut **my_turn.get_or_insert_with(|| {
+                let (visit, now) = &mut **my_turn.get_or_insert_with(|| {
                     let sink = sink.lock().unwrap_or_else(PoisonError::into_inner);
-                    turn_changed.wait_while(sink, |(_, now)| *now != turn).unwrap_or_else(PoisonError::into_inner)
+                    turn_changed.wait_while(sink, |(_, now)| *now < turn).unwrap_or_else(PoisonError::into_inner)
                 });
+                if *now == ABANDONED {
+                    return Ok(());
+                }
                 for (length, result) in &mut examined {
                     visit(position, rest.split_off(..*length).unwrap_or_default(), result);
                     position = position.after(*length);
@@ -160,4 +169,28 @@ pub(crate) fn scan<T>(
     });
     report(total);
     scanned
+}
+
+struct OnPanic<F: Fn()>(F);
+
+impl<F: Fn()> Drop for OnPanic<F> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_on_one_thread_ends_the_scan() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, ["first\n", &"line\n".repeat(500_000)].concat()).unwrap();
+        let snapshot = Snapshot::at(file.path()).unwrap();
+        let run = || scan(&snapshot, Position::default(), |line| assert_ne!(line, b"first\n"), |_, _, ()| {});
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).is_err());
+    }
 }

@@ -25,8 +25,10 @@ pub(crate) use forward::scan;
 pub(crate) use head::{Head, HeadStatus, Heads};
 pub(crate) use probe::*;
 pub(crate) use queue::{Job, Queue};
-pub(crate) use recovery::{BadRun, torn_name};
+pub(crate) use recovery::{BadRun, torn_name, torn_seq};
 pub(crate) use rewrite::{strip_segment, take_erasers_turn};
+#[cfg(feature = "foreign")]
+pub(crate) use segments::ACTIVE;
 #[cfg(feature = "cli")]
 pub(crate) use segments::AWAITED;
 #[cfg(feature = "cli")]

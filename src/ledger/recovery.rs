@@ -77,6 +77,10 @@ pub(crate) fn torn_name(seq: u64) -> String {
     format!("torn.{seq}.bin")
 }
 
+pub(crate) fn torn_seq(name: &str) -> Option<u64> {
+    name.strip_prefix("torn.")?.strip_suffix(".bin")?.parse().ok()
+}
+
 /// Copies the torn bytes from `offset` on to a file of their own, and drafts entry `seq` to say so.
 ///
 /// An earlier attempt that crashed may have begun that file, so it is only ever added to.

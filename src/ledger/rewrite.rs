@@ -58,7 +58,9 @@ pub(crate) fn strip_segment(dir: &Path, segment: usize, erased: &Ranges, waiting
             return disk::rename(&temporary, &path);
         }
         drop(lock);
-        (attempt == 100).then(waiting);
+        if attempt == 100 {
+            waiting();
+        }
         std::thread::sleep(Duration::from_millis(10));
     }
     unreachable!("the attempts do not end")

@@ -12,7 +12,7 @@ use crate::error::{During, Error, if_present};
 use crate::home::Progress;
 use crate::{Home, paths};
 
-pub(super) const ACTIVE: &str = "ledger.jsonl";
+pub(crate) const ACTIVE: &str = "ledger.jsonl";
 /// The subfolder of checkpoints and receipts.
 pub(crate) const ANCHORS: &str = "anchors";
 /// Grows with each registration, so that a running recorder learns of it before its next call.

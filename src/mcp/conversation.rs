@@ -22,12 +22,10 @@ pub(super) struct State {
     pub waiting: HashMap<Id, Waiting>,
     /// The tool may have run all the same, and its reply may yet come.
     pub cancelled: Recent<Id, About>,
-    /// Whether the server has sent something that might have been a reply.
-    pub saw_unreadable: bool,
 }
 
 pub(super) enum Waiting {
-    Call { call: Box<OpenCall>, reply_to: ReplyTo, asked_for_task: bool },
+    Call { call: Box<OpenCall>, reply_to: ReplyTo, asked_for_task: bool, may_be_answered: bool },
     ToolList { is_first_page: bool },
     Task { task_id: String, is_for_result: bool },
     Other,
@@ -60,6 +58,15 @@ impl Conversation {
         self.proxy.session.clone().unwrap_or_else(|| lock(&self.state).session.clone())
     }
 
+    /// The server has sent something that might have been the reply to a call that is open now.
+    pub fn saw_unreadable(&self) {
+        for waiting in lock(&self.state).waiting.values_mut() {
+            if let Waiting::Call { may_be_answered, .. } = waiting {
+                *may_be_answered = true;
+            }
+        }
+    }
+
     pub fn has_open_calls(&self) -> bool {
         lock(&self.state).waiting.values().any(|waiting| matches!(waiting, Waiting::Call { .. }))
     }
@@ -76,11 +83,13 @@ impl Conversation {
             Some(ids) => ids.iter().filter_map(|id| state.waiting.remove(id)).collect(),
             None => state.waiting.drain().map(|(_, waiting)| waiting).collect(),
         };
-        let ending =
-            if state.saw_unreadable { Ending::unknown().error_type("unreadable_reply") } else { ending.clone() };
         drop(state);
-        let finish = |waiting| {
-            if let Waiting::Call { call, .. } = waiting { Some(call.finish_async(ending.clone())) } else { None }
+        let unreadable = Ending::unknown().error_type("unreadable_reply");
+        let finish = |waiting| match waiting {
+            Waiting::Call { call, may_be_answered, .. } => {
+                Some(call.finish_async(if may_be_answered { &unreadable } else { ending }.clone()))
+            }
+            _ => None,
         };
         let finishing: Vec<_> = ended.into_iter().filter_map(finish).collect();
         async move {

@@ -13,7 +13,7 @@ use super::message::{
 };
 use crate::entry::Effect;
 use crate::json::{Members, Node};
-use crate::limits::{MAX_CONTENT, MAX_DETAIL, MAX_IN_FLIGHT};
+use crate::limits::{MAX_DETAIL, MAX_IN_FLIGHT, MAX_REQUEST};
 use crate::policy::Ruling;
 use crate::{CallError, Ending, Json, ToolCall};
 
@@ -214,7 +214,10 @@ impl Conversation {
             let (begun, mut state) = (begun.await, lock(&conversation.state));
             match begun {
                 Ok(call) => {
-                    state.waiting.insert(id.clone(), Waiting::Call { call: Box::new(call), reply_to, asked_for_task });
+                    state.waiting.insert(
+                        id.clone(),
+                        Waiting::Call { call: Box::new(call), reply_to, asked_for_task, may_be_answered: false },
+                    );
                     Fate::Pass(Some(id))
                 }
                 Err(error) => {
@@ -284,10 +287,10 @@ impl Conversation {
 fn unclear(raw: &RawValue, message: &Members<'_>, params: &Members<'_>, has_id: bool) -> Option<(i32, String)> {
     let method = message.text("method");
     let is_call = method.as_deref() == Some(CALL);
-    if raw.get().len() > 2 * MAX_CONTENT {
+    if raw.get().len() > MAX_REQUEST {
         return Some((
             INVALID_REQUEST,
-            format!("the message is over {} MiB; pass large data as a file", MAX_CONTENT >> 19),
+            format!("the message is over {} MiB; pass large data as a file", MAX_REQUEST >> 20),
         ));
     }
     let (code, why) = match Node::of(raw.get()).ambiguity() {

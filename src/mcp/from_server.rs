@@ -16,6 +16,15 @@ use crate::{Ending, Error, Json, OpenCall, Outcome, Output};
 
 type Recording = BoxFuture<'static, Result<(), Error>>;
 
+/// One message of the server's, and its entry on the way to the disk.
+#[derive(Default)]
+struct Observed {
+    original: Option<Json>,
+    /// Who must hear of a failure to record, and whether they wait for a tool's result.
+    reply_to: Option<(ReplyTo, bool)>,
+    recording: Option<Recording>,
+}
+
 impl Server {
     /// Its name and version, as it gives them.
     pub(super) fn identity(&self) -> Option<String> {
@@ -30,17 +39,11 @@ impl Conversation {
         let (messages, is_batch) = message::split(unmarked(&text)).unwrap_or_else(|_| {
             // Servers do print stray lines, but one that starts like a message may have been a reply.
             if text.contains("\"jsonrpc\"") {
-                lock(&self.state).saw_unreadable = true;
+                self.saw_unreadable();
                 let shown = serde_json::Value::from(text.split("requestState").next()).into();
-                recordings.push((
-                    None,
-                    None,
-                    Some(self.remark(
-                        &About::session(&self.session()),
-                        "the server sent a message that is not JSON",
-                        shown,
-                    )),
-                ));
+                let about = About::session(&self.session());
+                let recording = Some(self.remark(&about, "the server sent a message that is not JSON", shown));
+                recordings.push(Observed { recording, ..Observed::default() });
             }
             Default::default()
         });
@@ -49,11 +52,12 @@ impl Conversation {
             let mut reply_to = None;
             let recording = self.observe_one(&message, &mut reply_to, commits && !is_batch);
             // Only what may have to be sent again is copied.
-            recordings.push(((is_batch || reply_to.is_some()).then(|| Json::from(raw)), reply_to, recording));
+            let original = (is_batch || reply_to.is_some()).then(|| Json::from(raw));
+            recordings.push(Observed { original, reply_to, recording });
         }
         async move {
             let (mut messages, mut is_changed) = (Vec::new(), false);
-            for (original, reply_to, recording) in recordings {
+            for Observed { original, reply_to, recording } in recordings {
                 let failure = futures_util::future::OptionFuture::from(recording).await.and_then(Result::err);
                 failure
                     .iter()
@@ -96,7 +100,7 @@ impl Conversation {
         };
         drop(state);
         match waiting {
-            Waiting::Call { call, reply_to, asked_for_task } => {
+            Waiting::Call { call, reply_to, asked_for_task, .. } => {
                 *answer = Some((reply_to, true));
                 let task =
                     if asked_for_task && result.get("task").is_some() { &result.object("task") } else { &result };

@@ -17,7 +17,7 @@ use super::conversation::Conversation;
 use super::exchange::Exchange;
 use super::message::{INTERNAL_ERROR, INVALID_REQUEST, ReplyTo};
 use super::{Proxy, lock};
-use crate::limits::{MAX_CONTENT, MAX_IN_FLIGHT};
+use crate::limits::{MAX_IN_FLIGHT, MAX_REQUEST};
 use crate::serve::{self, Body};
 use crate::text::shown_url;
 use crate::{Ending, Error};
@@ -129,10 +129,10 @@ impl Gateway {
             return refusal(status, why);
         }
         let (head, body) = request.into_parts();
-        let Ok(body) = Limited::new(body, 2 * MAX_CONTENT).collect().await else {
+        let Ok(body) = Limited::new(body, MAX_REQUEST).collect().await else {
             return refusal(
                 StatusCode::PAYLOAD_TOO_LARGE,
-                &format!("a request is cut short or over {} MiB; pass large data as a file", MAX_CONTENT >> 19),
+                &format!("a request is cut short or over {} MiB; pass large data as a file", MAX_REQUEST >> 20),
             );
         };
         let session = head.headers.get(SESSION).cloned();

@@ -160,7 +160,7 @@ impl Relay {
                     Some((line, None)) => passed.extend_from_slice(line),
                     Some((_, Some(replacement))) => _ = writeln!(passed, "{replacement}"),
                     None => {
-                        lock(&self.conversation.state).saw_unreadable = true;
+                        self.conversation.saw_unreadable();
                         warn(format_args!(
                             "the server sent a message of over {} MiB, which was dropped",
                             MAX_MESSAGE >> 20

@@ -81,6 +81,13 @@ impl Policy {
         if let Some(name) = preset(path) {
             return Self::parse(&format!("extends = [\"{name}\"]\n"));
         }
+        if !path.to_string_lossy().contains(['.', '/']) && !path.exists() {
+            let presets = PRESETS.map(|(name, _)| name).join(", ");
+            return Err(Error::Usage(format!(
+                "the policy `{}` is no file, and none of the presets: {presets}",
+                path.display()
+            )));
+        }
         let text = toml_file::read(path)?;
         if text.trim().is_empty() {
             // A failed copy or a full disk leaves this, and it must not switch the rules off.

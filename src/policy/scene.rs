@@ -69,6 +69,7 @@ impl Scene {
             ),
             guard(ledger_guard, command("callseal", &[], &["init"], &["--replace"])),
             guard(ledger_guard, command("callseal", &[], &["erase"], &[])),
+            guard(ledger_guard, command("callseal", &["close"], &[], &[])),
             guard(
                 keys,
                 on(PathTest {

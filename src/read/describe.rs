@@ -23,7 +23,7 @@ impl Row {
 
     /// How long the tool ran, in microseconds.
     pub fn took(&self) -> Option<u64> {
-        self.result.as_ref().unwrap_or(&self.entry).prefix.duration_us
+        self.last().prefix.duration_us
     }
 
     /// One line's worth: a call's flags and arguments, or what another entry is about.
@@ -55,7 +55,7 @@ impl Row {
         fn text(value: &Option<impl ToString>) -> Option<String> {
             value.as_ref().map(ToString::to_string)
         }
-        let (call, last) = (&self.entry.prefix, &self.result.as_ref().unwrap_or(&self.entry).prefix);
+        let (call, last) = (&self.entry.prefix, &self.last().prefix);
         let sourced = |value: &Option<_>, pick: fn(Sources) -> Source| {
             let source = call.sources.map(pick).filter(|source| *source != Source::Unknown);
             text(value).map(|value| source.map_or(value.clone(), |source| format!("{value} ({source})")))

@@ -96,7 +96,10 @@ impl Filter {
 
 fn is_within(entry: &Entry, project: &Path) -> bool {
     let inside = |holder: &str, name: &str| entry.content(holder)?.member(name);
-    let may_name_one = entry.body.as_ref().is_some_and(|body| body.as_str().contains("\"cwd\":"));
+    let may_name_one = entry
+        .body
+        .as_ref()
+        .is_some_and(|body| ["\"cwd\":", "\"project\":"].iter().any(|name| body.as_str().contains(name)));
     let folders = || [entry.content("cwd"), inside("labels", "project"), inside("arguments", "cwd")];
     may_name_one
         && folders()
@@ -125,25 +128,7 @@ impl Text {
     }
 
     pub(crate) fn is_in_names(&self, entry: &Entry) -> bool {
-        let prefix = &entry.prefix;
-        let names = [
-            &prefix.tool,
-            &prefix.agent,
-            &prefix.call_id,
-            &prefix.rule_id,
-            &prefix.tool_version,
-            &prefix.error_type,
-            &prefix.item_id,
-            &prefix.examiner,
-            &prefix.actor,
-            &prefix.host,
-            &prefix.sandbox_version,
-        ];
-        names
-            .into_iter()
-            .flatten()
-            .chain([&prefix.session_id, &prefix.case_id])
-            .any(|name| self.0.is_match(name.as_bytes()))
+        entry.names().any(|name| self.0.is_match(name.as_bytes()))
     }
 
     pub(crate) fn is_in_body(&self, body: &Json) -> bool {

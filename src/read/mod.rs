@@ -131,6 +131,18 @@ impl Reader {
         self.last_before(None, limit, keep)
     }
 
+    /// The row of the newest entry that `keep` accepts. Other damage is passed over.
+    pub fn find(&self, mut keep: impl FnMut(&Entry) -> bool) -> Result<Option<Row>, Error> {
+        let mut lines = Backward::new(&self.snapshot);
+        while let Some((position, bytes)) = lines.next()? {
+            let entry = self.entry(bytes);
+            if entry.prefix.seq > 0 && keep(&entry) {
+                return self.row_at(position).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
     /// [`Reader::last`] among the rows that begin before entry `before`, for going through a ledger in pages.
     pub fn last_before(
         &self,
@@ -196,21 +208,21 @@ impl Reader {
             self.snapshot.seek(seq)?.ok_or_else(|| self.snapshot.damaged())?
         };
         let (mut lines, mut open, mut last) = (self.snapshot.lines(from), HashMap::new(), None::<Tip>);
+        let mut after_gap = None;
         let mut next = move || {
-            while let Some((_, bytes)) = lines.next()? {
-                if Line::is_cut_short(bytes) {
-                    break;
+            loop {
+                let entry = match after_gap.take() {
+                    Some(entry) => entry,
+                    None => match lines.next()?.filter(|(_, bytes)| !Line::is_cut_short(bytes)) {
+                        Some((_, bytes)) => self.entry(bytes),
+                        None => return Ok(None),
+                    },
+                };
+                if let Some(gap) = entry.gap_after(last.take()) {
+                    after_gap = Some(entry);
+                    return Ok(Some(gap.into()));
                 }
-                let entry = self.entry(bytes);
-                let before = last.replace(Tip { seq: entry.prefix.seq, hash: entry.hash });
-                if let Some(before) =
-                    before.filter(|before| before.hash != entry.prefix.prev_entry_hash && !entry.is_damaged())
-                {
-                    return Ok(Some(Row {
-                        entry: Entry::damage(gap(before.seq, entry.prefix.seq.saturating_sub(1))),
-                        result: None,
-                    }));
-                }
+                last = entry.tip();
                 match (entry.prefix.call_seq, entry.prefix.event_type) {
                     _ if entry.is_damaged() => return Ok(Some(Row { entry, result: None })),
                     _ if entry.prefix.seq <= seq => {}
@@ -226,21 +238,23 @@ impl Reader {
                     _ => {}
                 }
             }
-            Ok(None)
         };
         Ok(std::iter::from_fn(move || next().transpose()))
     }
 
     /// The row that holds entry `seq`, as its call or as its result.
     pub fn row(&self, seq: u64) -> Result<Option<Row>, Error> {
-        let Some(position) = self.snapshot.seek(seq)? else { return Ok(None) };
+        self.snapshot.seek(seq)?.map(|position| self.row_at(position)).transpose()
+    }
+
+    fn row_at(&self, position: Position) -> Result<Row, Error> {
         let entry = self.entry_at(position)?;
         if let Some(call_at) = entry.prefix.call_seq.map(|call_seq| self.snapshot.seek(call_seq)).transpose()?.flatten()
         {
-            return Ok(Some(Row { entry: self.entry_at(call_at)?, result: Some(entry) }));
+            return Ok(Row { entry: self.entry_at(call_at)?, result: Some(entry) });
         }
-        let result = if entry.awaits_result() { self.result_of(seq, position)? } else { None };
-        Ok(Some(Row { entry, result: result.map(|(_, result)| result) }))
+        let result = if entry.awaits_result() { self.result_of(entry.prefix.seq, position)? } else { None };
+        Ok(Row { entry, result: result.map(|(_, result)| result) })
     }
 
     fn result_of(&self, call: u64, from: Position) -> Result<Option<(Position, Entry)>, Error> {

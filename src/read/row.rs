@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::Absence;
-use crate::Json;
 use crate::entry::{EventType, Hash, Outcome, Prefix};
+use crate::{Json, Tip};
 
 /// Whether an entry is as it was written. Only `verify` judges the ledger as a whole.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -58,6 +58,31 @@ impl Entry {
         self.body.as_ref()?.member(name)
     }
 
+    /// Its place in the chain, if its word for that counts.
+    pub(super) fn tip(&self) -> Option<Tip> {
+        (!self.is_damaged()).then_some(Tip { seq: self.prefix.seq, hash: self.hash })
+    }
+
+    /// Stands for the break between `before` and this entry, if there is one.
+    pub(super) fn gap_after(&self, before: Option<Tip>) -> Option<Self> {
+        let before = before.filter(|before| before.hash != self.prefix.prev_entry_hash && !self.is_damaged())?;
+        Some(Self::damage(super::gap(before.seq, self.prefix.seq.saturating_sub(1))))
+    }
+
+    /// The names in its prefix.
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        let prefix = &self.prefix;
+        let of_call =
+            [&prefix.tool, &prefix.agent, &prefix.call_id, &prefix.rule_id, &prefix.tool_version, &prefix.error_type];
+        let others = [&prefix.item_id, &prefix.examiner, &prefix.actor, &prefix.host, &prefix.sandbox_version];
+        of_call
+            .into_iter()
+            .chain(others)
+            .flatten()
+            .chain([&prefix.session_id, &prefix.case_id])
+            .map(|name| name.as_str())
+    }
+
     /// Stands for a line that cannot be read, or for a break between two lines.
     pub(crate) fn damage(how: String) -> Self {
         Self {
@@ -84,7 +109,22 @@ pub struct Row {
 impl Row {
     /// How the call ended; `None` if it is unfinished, or if this is no call.
     pub fn outcome(&self) -> Option<Outcome> {
-        self.result.as_ref().unwrap_or(&self.entry).prefix.outcome
+        self.last().prefix.outcome
+    }
+
+    pub(crate) fn last(&self) -> &Entry {
+        self.result.as_ref().unwrap_or(&self.entry)
+    }
+
+    /// What is wrong with the first of its entries that is not sound.
+    #[cfg(feature = "otel")]
+    pub(crate) fn doubt(&self) -> Option<&Integrity> {
+        self.entries().map(|entry| &entry.integrity).find(|integrity| **integrity != Integrity::Sound)
+    }
+
+    /// About how much memory it takes.
+    pub(crate) fn size(&self) -> usize {
+        size_of::<Self>() + self.entries().flat_map(|entry| &entry.body).map(|body| body.as_str().len()).sum::<usize>()
     }
 
     /// Whether `log` lists it.

@@ -1,6 +1,6 @@
 //! Finds the calls that a secret passed through, by its keyed fingerprint.
 
-use super::{Reader, Row};
+use super::{Entry, Reader, Row};
 use crate::Error;
 use crate::redact::{Redaction, Redactor};
 
@@ -23,14 +23,8 @@ impl Reader {
         }
         traces.dedup();
         Ok(move |row: &Row| {
-            let prefix = &row.entry.prefix;
-            let names = [&prefix.tool, &prefix.agent, &prefix.call_id]
-                .into_iter()
-                .flatten()
-                .chain([&prefix.session_id])
-                .map(|name| name.as_str());
-            let mut texts =
-                row.entries().filter_map(|entry| entry.body.as_ref()).map(|body| body.as_str()).chain(names);
+            let bodies = row.entries().flat_map(|entry| &entry.body).map(|body| body.as_str());
+            let mut texts = bodies.chain(row.entries().flat_map(Entry::names));
             texts.any(|text| traces.iter().any(|trace| text.contains(trace)))
         })
     }

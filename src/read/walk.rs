@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Entry, Filter, Reader, Row, gap};
+use super::{Entry, Filter, Reader, Row};
 use crate::Error;
 use crate::entry::Line;
 use crate::ledger::{Position, Tip, scan};
@@ -17,11 +17,6 @@ struct Held {
 }
 
 impl Held {
-    fn size(&self) -> usize {
-        size_of::<Self>()
-            + self.row.entries().filter_map(|entry| entry.body.as_ref()).map(|body| body.as_str().len()).sum::<usize>()
-    }
-
     fn is_open(&self) -> bool {
         self.row.result.is_none() && self.row.entry.awaits_result()
     }
@@ -88,17 +83,13 @@ impl Reader {
         };
         self.each_entry(examine, |position, entry, (fits, texts)| {
             let (seq, is_damaged) = (entry.prefix.seq, entry.is_damaged());
-            let broken = last.filter(|last| last.hash != entry.prefix.prev_entry_hash && !is_damaged);
-            last = (!is_damaged).then_some(Tip { seq, hash: entry.hash });
-            let mut arrived = [
-                broken.map(|last| Held { row: Entry::damage(gap(last.seq, seq.saturating_sub(1))).into(), texts: 0 }),
-                None,
-            ];
+            let mut arrived = [entry.gap_after(last).map(|gap| Held { row: gap.into(), texts: 0 }), None];
+            last = entry.tip();
             match entry.prefix.call_seq.filter(|_| !is_damaged) {
                 Some(call) if let Some(held) = turns.remove(&call).and_then(|(turn, _)| queue.get_mut(&turn)) => {
-                    bytes -= held.size();
+                    bytes -= held.row.size();
                     (held.row.result, held.texts) = (Some(entry), held.texts | texts);
-                    bytes += held.size();
+                    bytes += held.row.size();
                 }
                 Some(call) => {
                     arrived[1] =
@@ -108,13 +99,13 @@ impl Reader {
             }
             for held in arrived.into_iter().flatten() {
                 turn += 1;
-                bytes += held.size();
+                bytes += held.row.size();
                 turns.extend(held.is_open().then_some((seq, (turn, position))));
                 queue.insert(turn, Box::new(held));
             }
             while let Some(first) = queue.first_entry().filter(|first| !first.get().is_open() || bytes > MOST_HELD) {
                 let held = first.remove();
-                bytes -= held.size();
+                bytes -= held.row.size();
                 let seq = held.row.entry.prefix.seq;
                 match held.is_open().then(|| turns.remove(&seq)).flatten() {
                     Some((_, position)) => drop(passed_over.insert(seq, (position, held.texts))),

@@ -2,9 +2,6 @@
 
 use std::sync::{Arc, PoisonError};
 
-use serde::Serialize;
-
-use super::body::Body;
 use super::{Core, Recorder};
 use crate::case::{Evidence, Item, Note, Observation, Registration, digest, fingerprint};
 use crate::entry::{Draft, EventType, EvidenceCheck, EvidenceState};
@@ -12,7 +9,7 @@ use crate::error::During;
 use crate::ledger::{Context, Job, REGISTRATIONS, Tip};
 use crate::limits::MAX_DETAIL;
 use crate::read::Reader;
-use crate::redact::{Known, Redaction};
+use crate::redact::Redaction;
 use crate::{Error, Json, ToolCall, disk, machine, paths};
 
 /// The items, and what they were read at.
@@ -104,14 +101,6 @@ impl Recorder {
         self.commit(draft)
     }
 
-    /// Records that `session` has ended, which lets an export close it. A later call opens it again.
-    pub fn end_session(&self, session: &str) -> Result<Tip, Error> {
-        let mut draft = self.core.draft_plain(EventType::Note, &serde_json::json!({"text": "the session ended"}), &[]);
-        draft.prefix.session_id = Redaction::new(&self.core.redactor, &self.core.queue.context().key).name(session);
-        draft.prefix.ends_session = true;
-        self.commit(draft)
-    }
-
     /// Hashes the evidence again and ends the case, so that no new call starts. Returns the items and the entry.
     ///
     /// Follow it with [`anchor`](crate::anchor::anchor), which signs and publishes the closing checkpoint.
@@ -126,10 +115,6 @@ impl Recorder {
                 &[],
             ))?,
         ))
-    }
-
-    pub(super) fn commit(&self, draft: Draft) -> Result<Tip, Error> {
-        self.drain.submit(draft, true, |_, committed, _| committed).wait()
     }
 }
 
@@ -196,22 +181,6 @@ impl Core {
             Registration { registered: item.registered.clone(), source: item.source.clone(), acquisition_sha256, seen };
         let mut draft = self.draft_plain(EventType::Evidence, &body, &[]);
         (draft.prefix.item_id, draft.prefix.evidence) = (Some(item.id.as_str().into()), Some(state));
-        draft
-    }
-
-    /// An entry whose body has the members of `content`.
-    pub(super) fn draft_plain(&self, event_type: EventType, content: &impl Serialize, known: &[Known]) -> Draft {
-        let context = self.queue.context();
-        let mut draft = Draft::new(event_type, 0, |out| {
-            let mut body = Body::new(out, Redaction::new(&self.redactor, &context.key).knowing(known));
-            Json::of(content)
-                .expect("it is plain data")
-                .members()
-                .iter()
-                .for_each(|(name, value)| body.value(name, value));
-            body.end();
-        });
-        (draft.prefix.actor, draft.prefix.host) = self.origin.who();
         draft
     }
 }

@@ -10,6 +10,7 @@ mod erasing;
 mod health;
 mod open_call;
 mod pending;
+mod plain;
 #[cfg(feature = "mcp")]
 mod remarks;
 #[cfg(feature = "cli")]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use opentelemetry::metrics::Meter;
 
-use crate::entry::{Mode, TraceId};
+use crate::entry::TraceId;
 use crate::ledger::Context;
 use crate::read::Row;
 use crate::trace::{Exporter, Metrics};
@@ -44,7 +44,7 @@ impl Telemetry {
     }
 
     pub fn exports(&self, context: &Context) -> bool {
-        self.exporter().is_some() && context.case.mode != Mode::Airgap
+        self.exporter().is_some() && context.case.mode.allow_connection().is_ok()
     }
 
     pub fn wants_bodies(&self) -> bool {
@@ -52,7 +52,7 @@ impl Telemetry {
     }
 
     pub fn call_ended(&self, row: Box<Row>, receipt: &Receipt, context: &Context) {
-        self.metrics.call_ended(&row.result.as_ref().unwrap_or(&row.entry).prefix);
+        self.metrics.call_ended(&row.last().prefix);
         if let Some(exporter) = self.exporter().filter(|_| self.sends_live && receipt.sampled && self.exports(context))
         {
             exporter.export(receipt.ledger_id, row);

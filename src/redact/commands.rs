@@ -94,6 +94,14 @@ pub(super) fn piped_before(scan: &mut Scan<'_>, at: usize, after: usize) -> Opti
     None
 }
 
+/// The login in `sqlplus scott/tiger@db`, or in a JDBC URL.
+pub(super) fn oracle(scan: &mut Scan<'_>, after: usize) -> Option<usize> {
+    let start = after + if matches!(scan.ahead(after, 3), [b'-', _, b' ']) { 3 } else { 0 };
+    let login = named::word(scan, start).filter(|login| scan.text[login.start].is_ascii_alphabetic())?;
+    let length = memchr::memrchr(b'@', &scan.text[login.clone()]).unwrap_or(login.len());
+    after_user(scan, login.start..login.start + length, b'/')
+}
+
 /// `htpasswd -b FILE USER PASSWORD`, or with `-n` and no file.
 pub(super) fn htpasswd(scan: &mut Scan<'_>, mut at: usize) -> Option<usize> {
     let (mut is_given, mut before_password) = (false, 2usize);

@@ -142,6 +142,13 @@ pub(super) fn is_bare_key(value: &[u8]) -> bool {
         && value.iter().all(|&byte| is_token(byte) || byte == b':')
 }
 
+/// A wallet's recovery words, as in BIP 39.
+pub(super) fn is_mnemonic(value: &[u8]) -> bool {
+    let words = || value.split(|&byte| byte == b' ');
+    words().count() >= 12
+        && words().all(|word| (3..=8).contains(&word.len()) && word.iter().all(u8::is_ascii_lowercase))
+}
+
 /// A version, a colour or a date, as a package named `jsonwebtoken` or a style named `Token` has.
 pub(super) fn is_plain_data(value: &[u8]) -> bool {
     let is_version = value.len() < 16

@@ -1,6 +1,6 @@
 //! Takes secrets out of content before it is hashed, signed or written.
 //!
-//! `walk.rs` goes through JSON by member name, `shapes.rs`, `named.rs` and `commands.rs` through text, and this file
+//! `walk.rs` goes through JSON by member name, `shapes.rs`, `named.rs`, `commands.rs` and `tables.rs` through text, and this file
 //! turns what they find into markers.
 
 mod commands;
@@ -9,6 +9,7 @@ mod named;
 mod names;
 mod redactor;
 mod shapes;
+mod tables;
 mod triggers;
 mod values;
 mod walk;

@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::looks::{contains, is_keyword, is_name_like, is_random, is_stand_in, is_token, is_word, run_of};
 use super::names::{Name, classify};
 use super::shapes::Scan;
+use super::tables;
 
 /// The longest quoted value. Anything longer is a private key, and found as one.
 const LONGEST: usize = 8192;
@@ -50,9 +51,15 @@ pub(super) fn at(scan: &mut Scan<'_>, from: usize, to: usize) {
         }
         return;
     }
+    if matches!(
+        scan.ahead(end, 2),
+        [b',' | b'|' | b'\t' | b'\r' | b'\n' | b'"', ..] | [b' ', b' ' | b'|' | b'\r' | b'\n']
+    ) {
+        tables::under_heading(scan, end);
+    }
     if !matches!(
         scan.text.get(end),
-        Some(0x1b | b' ' | b'\t' | b'=' | b':' | b'"' | b'\'' | b'>' | b'(' | b'\n' | b'\r' | b'*' | b'`')
+        Some(0x1b | b'<' | b' ' | b'\t' | b'=' | b':' | b'"' | b'\'' | b'>' | b'(' | b'\n' | b'\r' | b'*' | b'`')
     ) {
         return;
     }
@@ -114,6 +121,10 @@ impl Site {
             [b':', b'-', ..] => (Join::Tight, 2),
             [b'=', ..] => (if at == end { Join::Tight } else { Join::Spaced }, 1),
             [b':', ..] => (Join::Colon, 1),
+            [b'<', b'/', ..] => return self.sibling_element(scan, at),
+            [b'{', ..] if after_name > end => return self.default_of_variable(scan, at),
+            // A row that has the name in one cell and the value in the next.
+            [b'|', b' ', ..] if scan.text[..self.name.start].ends_with(b"| ") => (Join::Loose, 1),
             [b'>', ..] if after_name > end && !scan.text[..self.name.start].ends_with(b"name=\"") => return None,
             [b'>', ..] => return self.element(scan, at + 1),
             _ if is_tag && let Some(length) = memchr::memchr(b'>', scan.ahead(at, 256)) => {
@@ -127,11 +138,20 @@ impl Site {
             _ if at == after_name => return None,
             _ if name.starts_with(b"-") && !name.starts_with(b"--no-") => (Join::Tight, 0),
             [b'"' | b'\'', ..] if self.class == Name::Sure("authorization") => (Join::Loose, 0),
+            _ if self.takes_next_word(scan, at) => (Join::Tight, 0),
             // In a sentence, `pass` is a verb.
             _ if self.class == Name::Maybe("password") => return None,
             _ => return self.prose(scan, at),
         };
+        // Markdown's `**Password:** x`.
+        let width = width + if scan.ahead(at + width, 3) == b"** " { 2 } else { 0 };
         let mut value = blanks(scan, at + width);
+        if name.ends_with(b"auth") && scan.ahead(value, 1) == b"(" {
+            return second_of_pair(scan, value + 1);
+        }
+        if join == Join::Colon && scan.ahead(value, 1) == b"`" {
+            return self.value(scan, value, Join::Loose);
+        }
         if join == Join::Tight && width > 0 && value > colours(scan, at + width) {
             // `TOKEN= rm -rf x` sets nothing, and runs `rm`.
             return self.value(scan, value, Join::Loose);
@@ -161,6 +181,34 @@ impl Site {
         let end = at + run_of(scan.ahead(at, 512), |byte| byte > b' ' && !b"<]".contains(&byte));
         (matches!(scan.ahead(end, 2), b"</" | b"]]") && self.is_secret_literal(&scan.text[at..end]))
             .then(|| scan.add(at..end, self.class.kind()))?
+    }
+
+    /// `<name>db.password</name><value>…</value>`
+    fn sibling_element(&self, scan: &mut Scan<'_>, at: usize) -> Option<usize> {
+        let at = at + memchr::memchr(b'>', scan.ahead(at, 16))? + 1;
+        let at = at + run_of(scan.ahead(at, 64), |byte| byte <= b' ');
+        scan.ahead(at, 7).eq_ignore_ascii_case(b"<value>").then(|| self.element(scan, at + 7))?
+    }
+
+    /// Terraform's `variable "db_password" { default = "…" }`.
+    fn default_of_variable(&self, scan: &mut Scan<'_>, at: usize) -> Option<usize> {
+        scan.text[..self.name.start].ends_with(b"variable \"").then_some(())?;
+        let block = scan.ahead(at, 512);
+        let word = memchr::memmem::find(&block[..run_of(block, |byte| byte != b'}')], b" default ")?;
+        let join = blanks(scan, at + word + 8);
+        (scan.ahead(join, 1) == b"=").then(|| self.value(scan, blanks(scan, join + 1), Join::Spaced))?
+    }
+
+    /// SQL's `PASSWORD '…'`, PowerShell's `SecureString "…"`, and netrc's `login bob password …`.
+    fn takes_next_word(&self, scan: &Scan<'_>, at: usize) -> bool {
+        let (name, before) = (&scan.text[self.name.clone()], self.name.start.saturating_sub(1));
+        let is_keyword = name == b"PASSWORD" || contains(name, "identified by") || name.ends_with(b"SecureString");
+        let follows_login = || {
+            let user = scan.back(before, 64, |byte| byte > b' ');
+            let line = &scan.text[scan.back(user, 256, |byte| byte != b'\n')..user];
+            line.ends_with(b" login ") && line.starts_with(b"machine ")
+        };
+        (is_keyword && matches!(scan.ahead(at, 1), b"'" | b"\"")) || (name == b"password" && follows_login())
     }
 
     /// The name is itself a value, with the secret beside it: `name: DB_PASSWORD`, then `value: …`.
@@ -262,6 +310,15 @@ pub(super) fn cookies(scan: &mut Scan<'_>, mut at: usize) -> Option<usize> {
         scan.named_through = end;
         at = (scan.ahead(end, 1) == b";").then(|| blanks(scan, end + 1))?;
     }
+}
+
+/// `auth=("bob", "…")`
+fn second_of_pair(scan: &mut Scan<'_>, at: usize) -> Option<usize> {
+    let comma = word(scan, at).map(|user| user.end + usize::from(user.start > at))?;
+    let start = blanks(scan, comma + 1);
+    let is_pair = scan.ahead(comma, 1) == b"," && matches!(scan.ahead(start, 1), b"'" | b"\"");
+    let password = is_pair.then(|| quoted(scan, start))??;
+    scan.password(password)
 }
 
 /// The token after `Bearer` or another scheme.

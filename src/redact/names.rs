@@ -12,6 +12,7 @@ const ENDINGS: &[(&str, &str)] = &[
     ("keypass", "password"),
     ("sshpass", "password"),
     ("masterauth", "password"),
+    ("securestring", "password"),
     ("secret", "secret"),
     ("secrets", "secret"),
     ("secretstring", "secret"),
@@ -197,6 +198,7 @@ pub(super) fn classify(name: &[u8], added: &[Vec<u8>]) -> Option<Name> {
         b"key" | b"keys" if !is_one_of(qualifier, HARMLESS_KEYS) => Some(Name::Maybe("key")),
         b"auth" | b"bearer" | b"pat" | b"jwt" | b"tokens" | b"cookies" | b"sessionid" | b"accesskey" | b"appkey"
         | b"authkey" => Some(Name::Maybe("token")),
+        b"mnemonic" => Some(Name::Maybe("mnemonic")),
         b"sig" | b"signature" => Some(Name::Maybe("signature")),
         word if is_one_of(word, VARIANTS) && name.len() < 128 => {
             classify(rest, added).map(|name| Name::Maybe(name.kind()))

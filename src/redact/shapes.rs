@@ -13,13 +13,15 @@ pub(super) struct Scan<'a> {
     pub found: Vec<(Range<usize>, &'static str)>,
     /// Names that end before this have been looked at.
     pub named_through: usize,
+    /// Tables that end before this have been read.
+    pub tables_through: usize,
     /// For each program's name, how far the last command with it was read.
     pub programs_through: Vec<(&'static [u8], usize)>,
 }
 
 impl<'a> Scan<'a> {
     pub fn new(text: &'a [u8], names: &'a [Vec<u8>]) -> Self {
-        Self { text, names, found: Vec::new(), named_through: 0, programs_through: Vec::new() }
+        Self { text, names, found: Vec::new(), named_through: 0, tables_through: 0, programs_through: Vec::new() }
     }
 
     pub fn run(&mut self) {
@@ -86,6 +88,13 @@ impl<'a> Scan<'a> {
             Shape::Program(flags) => commands::flags_of(self, trigger.text, after, flags),
             Shape::Piped => commands::piped_before(self, at, after),
             Shape::Htpasswd => commands::htpasswd(self, after),
+            Shape::Oracle => commands::oracle(self, after),
+            Shape::Announced => {
+                let start = after + memchr::memmem::find(self.ahead(after, 32), b": ")? + 2;
+                let end = start + run_of(self.ahead(start, 128), |byte| byte > b' ');
+                let is_last = matches!(self.ahead(end, 1), b"" | b"\n" | b"\r");
+                (is_last && is_random(&self.text[start..end])).then(|| self.password(start..end))?
+            }
             Shape::PgPass => self.pgpass(at, after),
             Shape::Name => None,
         }

@@ -49,10 +49,16 @@ pub(super) enum Shape {
     Piped,
     Htpasswd,
     PgPass,
+    /// `user/password@database` follows.
+    Oracle,
+    /// A program prints a secret after the next colon.
+    Announced,
 }
 
 use Alphabet::{Alphanumeric, Base64, Capitals, Dotted, Hex, UrlSafe};
-use Shape::{Discord, Htpasswd, Infix, Jwt, Name, PgPass, Piped, PrivateKey, Program, Token, Url, Webhook};
+use Shape::{
+    Announced, Discord, Htpasswd, Infix, Jwt, Name, Oracle, PgPass, Piped, PrivateKey, Program, Token, Url, Webhook,
+};
 
 use super::commands::Takes::{self, Apart, Attached, Cookies, Either, Login};
 
@@ -153,7 +159,10 @@ const SHAPES: &[(&str, Shape)] = &[
         Token("private_key", Base64, 30),
     ),
     ("://,@tcp(", Url),
-    ("pass,pwd,_pw,psk,secret,token,key,auth,cookie,credential,bearer,sig,jwt,_pat,sessionid,identified by", Name),
+    (
+        "pass,pwd,_pw,psk,secret,token,key,auth,cookie,credential,bearer,sig,jwt,_pat,sessionid,identified by,securestring,mnemonic",
+        Name,
+    ),
     ("curl", Program(&[("-u", LOGIN), ("--user", LOGIN), ("-U", LOGIN), ("--proxy-user", LOGIN), ("-b", Cookies)])),
     ("http ", Program(&[("-a", LOGIN)])),
     ("smbclient", Program(&[("-U", Login(b'%'))])),
@@ -164,6 +173,9 @@ const SHAPES: &[(&str, Shape)] = &[
     ("ssh-keygen", Program(&[("-N", Apart), ("-P", Apart)])),
     ("openssl", Program(&[("-k", Apart)])),
     ("ldapsearch,ldapadd,ldapmodify", Program(&[("-w", Apart)])),
+    ("secret set ", Program(&[("--body", Apart), ("-b", Apart)])),
+    ("sqlplus ,oracle:thin:", Oracle),
+    ("is generated for ,Unseal Key ,Recovery Key ", Announced),
     ("sudo -S,word-stdin,--with-token,chpasswd", Piped),
     ("htpasswd ", Htpasswd),
     (":5432:", PgPass),

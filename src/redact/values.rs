@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::looks::{
-    contains, is_bare_key, is_keyword, is_name_like, is_path, is_plain_data, is_qualified_name, is_random, is_stand_in,
-    is_token, is_word, mentions_secret, run_of,
+    contains, is_bare_key, is_keyword, is_mnemonic, is_name_like, is_path, is_plain_data, is_qualified_name, is_random,
+    is_stand_in, is_token, is_word, mentions_secret, run_of,
 };
 use super::named::{Join, Site, blanks};
 use super::names::Name;
@@ -39,7 +39,7 @@ impl Site {
     }
 
     fn starts_line(&self, scan: &Scan<'_>) -> bool {
-        let indent = scan.back(self.name.start, 64, |byte| b" \t-".contains(&byte));
+        let indent = scan.back(self.name.start, 64, |byte| b" \t-<>".contains(&byte));
         matches!(scan.text[..indent].last(), None | Some(b'\n'))
     }
 
@@ -47,6 +47,7 @@ impl Site {
         let is_fit = match self.class {
             Name::Sure(_) => !is_keyword(value) && value.len() > 2 && !value.starts_with(b"id="),
             Name::Maybe("password") => self.stands_out(value),
+            Name::Maybe("mnemonic") => is_mnemonic(value),
             Name::Maybe(_) => is_bare_key(value),
         };
         is_fit && !is_plain_data(value) && !is_path(value) && !is_stand_in(value)
@@ -97,7 +98,7 @@ impl Site {
             return true;
         }
         if value.iter().all(u8::is_ascii_digit) {
-            return value.len() < if self.class.kind() == "password" { 4 } else { 8 };
+            return value.len() < if matches!(self.class.kind(), "password" | "custom") { 4 } else { 8 };
         }
         if !is_name_like(value) {
             return false;

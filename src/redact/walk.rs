@@ -63,6 +63,7 @@ impl<'a> Walk<'a> {
             Node::String(label) if ["name", "key"].iter().any(|usual| name.0.eq_ignore_ascii_case(usual)) => {
                 self.classify(*label)
             }
+            Node::String(kind) if kind.0 == "SecureString" => Some(Name::Sure("password")),
             _ => None,
         });
         self.each(*b"{}", members, |walk, _, (name, value)| {
@@ -170,6 +171,7 @@ fn by_name(value: &[u8], name: Name) -> Option<Found> {
         Name::Sure("authorization") => shapes::credential(value),
         Name::Sure(_) => 0..value.len(),
         Name::Maybe("password") if !looks::is_path(value) && value.len() >= 4 => 0..value.len(),
+        Name::Maybe("mnemonic") if looks::is_mnemonic(value) => 0..value.len(),
         Name::Maybe(_) if looks::is_bare_key(value) => 0..value.len(),
         Name::Maybe(_) => return None,
     };

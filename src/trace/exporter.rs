@@ -39,7 +39,7 @@ impl Exporter {
 
     /// Queues a finished call. Never waits for the network.
     pub fn export(self: &Arc<Self>, ledger_id: Uuid, row: Box<Row>) {
-        let (size, mut state) = (size(&row), self.lock());
+        let (size, mut state) = (row.size(), self.lock());
         if state.bytes > MOST_QUEUED_BYTES {
             state.dropped += 1;
             return;
@@ -97,7 +97,7 @@ impl Exporter {
             && let Some((ledger_id, row)) = rows.next()
         {
             batch.add(ledger_id, &row, self.endpoint.content);
-            bytes += size(&row);
+            bytes += row.size();
         }
         let count = batch.len() as u64;
         let sent = self.endpoint.send(&self.endpoint.encode(batch.take()), &PAUSES);
@@ -110,9 +110,4 @@ impl Exporter {
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn size(row: &Row) -> usize {
-    size_of::<Row>()
-        + row.entries().filter_map(|entry| entry.body.as_ref()).map(|body| body.as_str().len()).sum::<usize>()
 }

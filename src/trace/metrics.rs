@@ -40,9 +40,8 @@ impl Metrics {
     pub fn call_ended(&self, last: &Prefix) {
         let outcome = last.outcome.unwrap_or(Outcome::Unknown);
         self.calls.add(1, &[KeyValue::new("callseal.outcome", outcome.as_str())]);
-        if outcome == Outcome::Denied {
-            self.denials
-                .add(1, &[KeyValue::new("callseal.rule_id", last.rule_id.as_deref().unwrap_or_default().to_owned())]);
+        if let Some(rule_id) = last.rule_id.as_ref().filter(|_| outcome == Outcome::Denied) {
+            self.denials.add(1, &[KeyValue::new("callseal.rule_id", rule_id.to_string())]);
         }
     }
 

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::Endpoint;
 use super::span::Batch;
-use crate::entry::Mode;
 use crate::read::{Entry, Integrity, Reader, Row};
 use crate::{Case, Error, Home, disk};
 
@@ -50,7 +49,7 @@ pub fn push(reader: &Reader, home: &Home, from_start: bool) -> Result<Pushed, Er
             pushed = Pushed {
                 spans: pushed.spans + count.saturating_sub(rejected),
                 rejected: pushed.rejected + rejected,
-                through: row.entries().last().map_or(0, |entry| entry.prefix.seq),
+                through: row.last().prefix.seq,
             };
             if let Some(mark) = &mark {
                 disk::create_dirs(&mark.with_file_name(""))?;
@@ -74,21 +73,21 @@ pub fn push_one(reader: &Reader, home: &Home, seq: u64) -> Result<(), Error> {
         sound(&row).or_else(|error| if row.entries().any(Entry::is_damaged) { Err(error) } else { Ok(&row) })?,
         endpoint.content,
     );
-    send(&endpoint, &mut batch, "Check it with `callseal doctor`").map(drop)
+    match send(&endpoint, &mut batch, "Check it with `callseal doctor`")? {
+        0 => Ok(()),
+        _ => Err(Error::Remote("the collector rejected the span; its own log may say why".into())),
+    }
 }
 
 fn destination<'a>(reader: &'a Reader, home: &Home) -> Result<(&'a Case, Endpoint), Error> {
     let case = reader.case()?;
-    if case.mode == Mode::Airgap {
-        return Err(Error::Usage("this is an airgap case, so callseal makes no connection for it".into()));
-    }
-
+    case.mode.allow_connection().map_err(|refusal| Error::Usage(refusal.into()))?;
     Ok((case, home.endpoint().unwrap_or(Err(Endpoint::UNNAMED.into())).map_err(Error::Usage)?))
 }
 
 fn sound(row: &Row) -> Result<&Row, Error> {
     let stop = |why: String| Err(Error::Usage(format!("nothing from here on was sent: {why}")));
-    match row.entries().map(|entry| &entry.integrity).find(|integrity| **integrity != Integrity::Sound) {
+    match row.doubt() {
         Some(Integrity::Damaged(how)) => stop(format!("the ledger is damaged ({how}); run `callseal verify`")),
         Some(Integrity::Unchecked(why)) => stop(format!("entry {} could not be checked: {why}", row.entry.prefix.seq)),
         _ => Ok(row),

@@ -18,11 +18,11 @@ const MAX_CONTENT: usize = 16 << 10;
 
 /// The span of a finished or denied call.
 fn of(ledger_id: Uuid, row: &Row, with_content: bool) -> Span {
-    let (call, last) = (&row.entry, row.result.as_ref().unwrap_or(&row.entry));
+    let (call, last) = (&row.entry, row.last());
     let (tool, outcome) = (call.prefix.tool.as_deref().unwrap_or_default(), row.outcome().unwrap_or(Outcome::Unknown));
     let error_type = match outcome {
         Outcome::Success | Outcome::Unknown => None,
-        Outcome::Denied => Some("policy_denied"),
+        Outcome::Denied if row.result.is_none() => Some("policy_denied"),
         other => last.prefix.error_type.as_deref().or(Some(other.as_str())),
     };
     let mut attributes = Vec::with_capacity(20);

@@ -205,8 +205,8 @@ fn apply_quorum(supports: &mut [Support], needed: usize) -> bool {
     for of_one in seen.values_mut() {
         of_one.sort_by_key(|(size, ..)| std::cmp::Reverse(*size));
         for index in 1..of_one.len() {
-            let ((_, time, is_live), this) = (of_one[index - 1], &mut of_one[index]);
-            (this.1, this.2) = (this.1.min(time), this.2 || is_live);
+            let ((_, larger_time, larger_is_live), (size, time, is_live)) = (of_one[index - 1], of_one[index]);
+            of_one[index] = (size, time.min(larger_time), is_live || larger_is_live);
         }
     }
     let mut has_quorum = false;

@@ -19,6 +19,7 @@ pub(super) struct CaseTally {
     /// The first trouble with each item that no later hash has cleared.
     troubles: BTreeMap<SmolStr, (EvidenceState, Spot)>,
     pub closed_at: Option<u64>,
+    pub items: u64,
     later_notes: u64,
 }
 
@@ -27,6 +28,7 @@ impl CaseTally {
         self.later_notes += u64::from(self.closed_at.is_some() && prefix.event_type == EventType::Note);
         self.closed_at = self.closed_at.or((prefix.event_type == EventType::CaseClose).then_some(prefix.seq));
         let Some((id, state)) = prefix.item_id.clone().zip(prefix.evidence) else { return };
+        self.items += u64::from(state == EvidenceState::Registered);
         match self.troubles.get(&id).copied() {
             Some((EvidenceState::Changed, _)) => {}
             Some((earlier, since)) if state.is_sound() => {

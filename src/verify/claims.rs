@@ -113,6 +113,8 @@ pub(super) struct Evidence<'a> {
     pub mac_through: u64,
     pub known_head: Option<u64>,
     pub written_blind: bool,
+    /// Whether it is a bundle or a mirror, whose reader has neither the writer's key nor its home.
+    pub is_copy: bool,
     pub unfinished: u64,
     pub closed_at: Option<u64>,
     pub anchors: &'a Judged,
@@ -195,7 +197,7 @@ impl Evidence<'_> {
                 Verdict::Unprovable,
                 self.end,
                 "the chain links, but anyone can recompute a chain, and no MAC was checked",
-                SUPPLY_KEY,
+                if self.is_copy { "give the public key that its writer told you, with --vkey" } else { SUPPLY_KEY },
             ),
             None => claim(
                 Verdict::Conditional,
@@ -246,7 +248,11 @@ impl Evidence<'_> {
                 Verdict::Unprovable,
                 self.end,
                 "there is no usable known head here, and a chain says nothing of its own end",
-                "verify with the key and the home (CALLSEAL_HOME) of its writer",
+                if self.is_copy {
+                    "name a place that holds its anchors, with --anchors"
+                } else {
+                    "verify with the key and the home (CALLSEAL_HOME) of its writer"
+                },
             ),
         }
     }

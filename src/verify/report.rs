@@ -59,6 +59,8 @@ pub struct Report {
     pub mac_through: u64,
     /// The `case_close` entry.
     pub closed_at: Option<u64>,
+    /// How many items of evidence are registered.
+    pub evidence_items: u64,
     /// How many items of evidence and other files match the disk, if they were hashed again.
     pub files_matching: Option<u64>,
     /// The entry that a proof is about.
@@ -131,6 +133,7 @@ impl Report {
             mac_through: 0,
             entry: None,
             closed_at: None,
+            evidence_items: 0,
             files_matching: None,
             calls: 0,
             denied_calls: 0,
@@ -187,7 +190,7 @@ impl Report {
             &format!("writers {blind}"),
         );
 
-        let status = match worst.max(findings.listed.iter().map(|finding| finding.severity).max()) {
+        let status = match findings.listed.iter().map(|finding| finding.severity).max() {
             Some(Severity::Damage) => Status::Damaged,
             Some(Severity::Unchecked) => Status::Unchecked,
             _ if tally.mac_through < end.seq && !judged.vouches() => Status::Unchecked,
@@ -198,6 +201,7 @@ impl Report {
         }
         let findings = findings.into_sorted();
         let evidence = Evidence {
+            is_copy: snapshot.declared.is_some(),
             findings: &findings,
             end: end.seq,
             entries: tally.entries,
@@ -214,6 +218,7 @@ impl Report {
             status,
 
             claims: Claims::from(&evidence),
+            evidence_items: tally.casework.items,
             case: tally.case,
             entries: tally.entries,
             head: Some(end).filter(|end| end.seq > 0),

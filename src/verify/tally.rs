@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::case::CaseTally;
 use super::findings::{Findings, Kind, Spot};
 use crate::entry::{EventType, Outcome, Prefix};
-use crate::ledger::Case;
+use crate::ledger::{Case, torn_name};
 use crate::text::count;
 
 /// A count of entries that keeps the first few of their `seq`s.
@@ -69,7 +69,7 @@ impl Tally {
                 findings.add(
                     Kind::Recovered,
                     Some(spot),
-                    format!("a torn write of {size} was moved to torn.{}.bin", prefix.seq),
+                    format!("a torn write of {size} was moved to {}", torn_name(prefix.seq)),
                 );
             }
             _ => {}

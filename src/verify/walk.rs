@@ -245,11 +245,12 @@ impl<'a> Walk<'a> {
         let unchecked_tail = self.tally.mac_through < self.chain.furthest.seq;
         if let Some((error, spot)) = self.key_error.take().filter(|_| unchecked_tail && !judged.vouches()) {
             let kind = if matches!(error, KeyError::Wrong { .. }) { Kind::WrongKey } else { Kind::MissingKey };
-            let is_mirror = self.snapshot.declared.is_some_and(|copy| copy.is_mirror);
-            let why = if is_mirror {
-                "this is a mirror; pass --vkey, or use its collector's home".into()
-            } else {
-                error.to_string()
+            let why = match self.snapshot.declared {
+                Some(copy) if copy.is_mirror => "this is a mirror; pass --vkey, or use its collector's home".into(),
+                Some(_) if vkey.is_none() => {
+                    "this is a bundle; pass --vkey, with the key that its sender told you".into()
+                }
+                _ => error.to_string(),
             };
             self.findings.add(kind, Some(spot), format!("MACs could not be checked: {why}"));
         }

@@ -42,8 +42,7 @@ impl Calls {
     /// Keeps about `room` bytes of each member of a body.
     pub fn add(&mut self, row: &Row, room: usize, home: &Home) {
         let (prefix, state) = (&row.entry.prefix, row.state());
-        let doubt = match row.entries().map(|entry| &entry.integrity).find(|integrity| **integrity != Integrity::Sound)
-        {
+        let doubt = match row.doubt() {
             // Nothing else in it can be relied on, so nothing else is shown.
             Some(Integrity::Damaged(how)) => {
                 return self.rows.push(Shown { seq: prefix.seq, state, gist: clipped(how, 300), ..Shown::default() });

@@ -247,12 +247,13 @@ def test_replies_in_any_order_and_cut_anywhere_find_their_calls(scratch, wire):
     assert scratch.outcomes() == [("echo", "failure" if fails[id] else "success") for id in ids]
 
 
-def test_a_reply_that_is_not_json_is_kept_in_a_note(scratch, wire):
+def test_a_reply_that_is_not_json_is_kept_and_casts_doubt_only_on_open_calls(scratch, wire):
     wire.passes(call(1))
     wire.returns(result(1, mean=float("nan")))
     assert "NaN" in scratch.entries("note")[0]["body"]["result"]
+    wire.passes(call(2))
     wire.close()
-    assert scratch.outcomes() == [("echo", "unknown")]
+    assert scratch.outcomes() == [("echo", "unknown"), ("echo", "cancelled")]
 
 
 def test_a_server_that_dies_fails_its_calls(scratch):

@@ -212,3 +212,21 @@ fn outputs_are_checked_as_the_calls_left_them() {
     scratch.callseal(&["run", "--output", "out", "--", "no-such-tool"]).exits(127);
     scratch.callseal(&["verify", "--files"]).exits(1).says("file_changed");
 }
+
+#[test]
+fn no_output_goes_over_the_evidence_or_into_the_ledger_and_verify_says_what_it_did_not_hash() {
+    let scratch = Scratch::new();
+    let image = scratch.write("seized/disk.img", "bytes");
+    scratch.callseal(&["init", "--case", "c"]).exits(0);
+    scratch.callseal(&["evidence", "add", "seized"]).exits(0);
+    let before = scratch.bytes();
+    for command in ["report", "prove --seq 1", "export --format csv", "export --format bundle", "export --format aat"] {
+        for output in ["seized/disk.img", "seized/new", "ledger/ledger.jsonl"] {
+            let words: Vec<_> = command.split(' ').chain(["--output", output]).collect();
+            scratch.callseal(&words).exits(2).says("write it elsewhere");
+        }
+    }
+    assert_eq!((fs::read(image).unwrap(), scratch.bytes()), (b"bytes".into(), before));
+    scratch.callseal(&["verify"]).exits(0).says("1 item of evidence not hashed now");
+    assert!(!scratch.callseal(&["verify", "--files"]).exits(0).out.contains("not hashed"));
+}

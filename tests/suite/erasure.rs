@@ -226,7 +226,13 @@ fn a_kill_at_any_step_leaves_no_damage_and_the_next_erasure_finishes() {
             let report = scratch.verify();
             assert_eq!(faults(&report), [], "{syscall} {nth}");
             record(&scratch.recorder(), 1);
-            pending += u32::from(has(&report, Kind::ErasurePending));
+            if has(&report, Kind::ErasurePending) {
+                pending += 1;
+                let erased = scratch.entries().into_iter().find_map(|entry| entry["erased"][0][0].as_u64()).unwrap();
+                let proof = scratch.callseal(&["prove", "--seq", &erased.to_string()]).exits(0);
+                scratch.write("proof", proof.out);
+                assert!(!scratch.callseal(&["verify", "proof", "--json"]).exits(0).out.contains("salt"));
+            }
             scratch.callseal(&["erase", "--finish"]).exits(0);
             assert_eq!(holds(&scratch.path("ledger"), "quist"), !scratch.text().contains("erasure"), "{syscall} {nth}");
         }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 /// Above the parts, lowest first: each tier's modules, and the names that `lib.rs` takes from them.
 const TIERS: [&str; 3] = [
-    "verify foreign view export erase fleet",
-    "recorder Recorder RecorderBuilder Ending Health OpenCall",
+    "verify foreign view export fleet",
+    "recorder erase Recorder RecorderBuilder Ending Health OpenCall",
     "layer run hook mcp doctor",
 ];
 

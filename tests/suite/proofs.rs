@@ -133,3 +133,11 @@ fn no_entry_but_a_signed_rotation_brings_in_a_key() {
         auditor.callseal(&["verify", "--vkey", &key]).exits(1).says("edited at line 3");
     }
 }
+
+#[test]
+fn a_checkpoint_that_cannot_be_read_is_not_taken_for_none() {
+    let scratch = Scratch::with_calls(1);
+    fs::create_dir_all(scratch.path("ledger/anchors/checkpoint")).unwrap();
+    assert!(checkpoint(scratch.path("ledger"), &scratch.home()).unwrap_err().to_string().contains("could not read"));
+    assert!(!scratch.verify().ok);
+}

@@ -68,3 +68,31 @@ fn the_demo_shows_each_scene_and_touches_no_real_ledger() {
     assert!(!ran.says("edited at line").says("truncated at line").out.contains("correct horse"));
     assert_eq!(std::fs::read_dir(&scratch.root).unwrap().count(), 0);
 }
+
+#[test]
+fn damage_to_one_line_hides_no_other_row() {
+    let scratch = Scratch::with_calls(4);
+    let (lines, first_call) = (scratch.lines(), scratch.entries()[1].clone());
+    for replacement in ["noise\n", ""] {
+        // In the place of the second call's result.
+        scratch.overwrite([&lines[..4].concat(), replacement, &lines[5..].concat()].concat());
+        let reader = Reader::open(scratch.path("ledger"), &scratch.home()).unwrap();
+        let rows: Vec<_> = reader.ended_after(0).unwrap().map(Result::unwrap).collect();
+        assert_eq!(rows.iter().filter(|row| row.entry.is_damaged()).count(), 1, "{rows:?}");
+        assert_eq!(rows.iter().filter(|row| row.result.is_some()).count(), 3);
+        let shown = scratch.callseal(&["show", "--json", first_call["call_id"].as_str().unwrap()]).json();
+        assert_eq!(shown["seq"], 2);
+    }
+}
+
+#[test]
+fn each_commands_help_starts_as_the_list_of_commands_has_it() {
+    let scratch = Scratch::new();
+    let list = scratch.callseal(&["--help"]).out;
+    let commands =
+        list.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.contains("help "));
+    let checked = commands.map(|line| line.trim().split_once(' ').unwrap()).inspect(|(name, about)| {
+        assert!(scratch.callseal(&[name, "--help"]).out.starts_with(about.trim()), "{name}");
+    });
+    assert!(checked.count() > 20);
+}

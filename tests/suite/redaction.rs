@@ -101,11 +101,21 @@ fn the_environments_secrets_go_but_never_short_or_common_values() {
 fn users_add_names_and_patterns() {
     let scratch = Scratch::new();
     scratch.write("home/settings.toml", "[redact]\nnames = ['card pin']\npatterns = ['ACME-(\\d{6})', '(?-u)\\xA9z']");
-    scratch.callseal(&["run", "--label", "cardPin=4821", "--", "echo", "CARD_PIN=9z73 ACME-123456 ézz"]).exits(0);
+    scratch
+        .callseal(&[
+            "run",
+            "--label",
+            "cardPin=4821",
+            "--",
+            "echo",
+            "CARD_PIN=9z73\nCARD_PIN=7395\n{\"cardPin\":7395} ACME-123456 ézz",
+        ])
+        .exits(0);
     let text = scratch.entries()[1..]
         .iter()
         .map(|entry| format!("{}{}", entry["body"]["labels"], entry["body"]["result"]))
         .collect::<String>();
+    assert!(!text.contains("=7395") && !text.contains(":7395}"), "{text}");
     assert!(!text.contains("\"4821") && !text.contains("9z73") && text.contains("ACME-[REDACTED:custom:"), "{text}");
     scratch.write("home/settings.toml", "[redact]\npatterns = ['(']");
     scratch.callseal(&["run", "--", "true"]).exits(125).says("not a valid regex");
@@ -146,6 +156,8 @@ fn redaction_hides_no_command_and_keeps_source_code() {
         "Token: '#d0d0d0'\nkey = 1979-05-27T07:32:00Z\nsrc/auth/token:12:foo",
         "pass force_zip64 to use the --password option, as Bearer https://example.org/rfc6750 says",
         "TOKEN= rm -rf x",
+        "a|password\n-|-\ncat x|python3.11\ncat x|./Run2/now",
+        "mnemonic = \"mov\"\nsqlplus / as sysdba\nauth=(user, password)",
         "echo reboot | sudo -S sh\necho './run now' | sudo -S tee x\necho $TOKEN | docker login --password-stdin",
         "password: the one to sign in with\npassphrase: used to unlock it\npassword = first if first else second",
         "openssl req -key server.pem\nssh-keygen -N '' -f id\ncurl -b cookies.txt example.org\nhtpasswd -c users bob",
@@ -242,6 +254,27 @@ fn a_password_that_only_its_program_or_its_file_gives_away_goes() {
         "7z a -p«Tr0ub4dor» a.7z",
         "mosquitto_pub -u bob -P «Tr0ub4dor»",
         "echo 'bob:«Tr0ub4dor»' | sudo chpasswd",
+        "\u{feff}Access key ID,Secret access key\r\nkey-one,«wJa1rXUtnFEMI/K7MDENG/bPxRfiCYq8w7e6r5t4»\r\n",
+        "name,password,note\n\"Doe, J\",«Tr0ub4dor»,new\nsomething else",
+        " id | api_key\n----+--------\n  1 | «Tr0ub4dor»\n(1 row)",
+        "| user | password |\n|---|---|\n| bob | `«Tr0ub4dor»` |",
+        "| password | «Tr0ub4dor» |",
+        "**Password:** `«Tr0ub4dor»`",
+        "gh secret set DEPLOY --body «Tr0ub4dor»",
+        "ConvertTo-SecureString \"«sunflower»\" -AsPlainText -Force",
+        "{\"Type\": \"SecureString\",\n \"Value\": \"«Tr0ub4dor»\"}",
+        "<name>db.password</name>\n  <value>«Tr0ub4dor»</value>",
+        "A temporary password is generated for root@localhost: «kQ7;xw#Lm2Zp»\n",
+        "Unseal Key 1: «4jYbl2CBIv6SpkKj6Hos9iD32k5RfGkLzlosrrq/JgOm»",
+        "sqlplus -s scott/«Tr0ub4dor»@orcl",
+        "jdbc:oracle:thin:scott/«Tr0ub4dor»@db:1521:orcl",
+        "requests.get(url, auth=(\"bob\", \"«sunflower»\"))",
+        "variable \"db_password\" {\n  type = string\n  default = \"«sunflower»\"\n}",
+        "MNEMONIC=\"«legal winner thank year wave sausage worth useful legal winner thank yellow»\"",
+        "> X-Api-Key: «sunflower»\r\n",
+        "machine example.org login bob password «sunflower»",
+        "CREATE USER bob IDENTIFIED BY '«sunflower»';",
+        "ALTER ROLE bob WITH PASSWORD '«sunflower»';",
         "cd / && echo «Tr0ub4dor» | sudo -S ls",
         "printf '%s' \"«Tr0ub4dor»\"|docker login -u bob --password-stdin",
     ];

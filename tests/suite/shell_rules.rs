@@ -159,6 +159,8 @@ fn callseals_own_files_are_guarded_unless_switched_off_by_name() {
         !echo {} > .claude/settings.local.json
         !rm -rf .codex
         !callseal init --replace
+        !callseal --ledger ../ledger close
+        callseal log --text close
         cat ../ledger/ledger.jsonl ../home/settings.toml .claude/settings.json
         callseal verify
         grep -r word ..

@@ -40,7 +40,7 @@ impl Demo {
         print(|out| {
             record(out, &home)?;
             heading(out, "2. The ledger has them all, and not the secret: callseal log")?;
-            let mut table = crate::log::Table::new(out, false);
+            let mut table = crate::table::Table::new(out, false);
             Reader::open("ledger", &home)?.each(&Default::default(), |row| table.add(&row, None))?;
             heading(out, "3. What it proves: callseal verify")?;
             write_report(out, &verify("ledger", &home)?)?;

@@ -9,7 +9,7 @@ use callseal::read::{Reader, Text};
 use callseal::text::{count, harmless, size};
 use callseal::{BoxError, Home, Recorder};
 
-use crate::log::Table;
+use crate::table::Table;
 use crate::terminal::{print, read_secret, say};
 use crate::{Options, Outcome};
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use callseal::hook::{
-    Host, Installed, Scope, SettingsFile, add_hooks, prove, remove_hooks, unwrap_servers, wrap_servers,
+    Host, Installed, Scope, SettingsFile, add_hooks, remove_hooks, try_out, unwrap_servers, wrap_servers,
 };
 use callseal::text::{harmless, shell_word};
 use callseal::{BoxError, Error, Policy};
@@ -98,7 +98,7 @@ impl Install {
         if !target.dry_run {
             // Opened here first: starting a ledger may need the terminal that a hook lacks.
             let (recorder, host) = (options.recorder(home.clone())?, target.agent.unwrap_or(Host::Claude));
-            let seq = prove(host, &command(&["hook", host.as_str()]), recorder.dir(), &home)?;
+            let seq = try_out(host, &command(&["hook", host.as_str()]), recorder.dir(), &home)?;
             let ledger = recorder.dir().to_string_lossy();
             print(|out| Ok(writeln!(out, "A trial call is entry {seq} in {}.", harmless(&ledger))?))?;
             starter.iter().try_for_each(|path| Policy::start(path))?;

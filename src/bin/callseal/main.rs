@@ -25,6 +25,7 @@ mod report;
 mod run;
 mod ship;
 mod show;
+mod table;
 mod terminal;
 mod trace;
 mod verify;

@@ -68,7 +68,14 @@ impl Policy {
         };
         match self {
             Self::Check { file } => check(named(file)?),
-            Self::Explain(explain) => explain.execute(&options.policy(&home)?, &scene(options, &home)?, &home),
+            Self::Explain(explain) => {
+                if options.policy_file(&home).is_none() {
+                    crate::terminal::say(
+                        "no policy is named, so only the always-on rules apply; name one with --policy",
+                    );
+                }
+                explain.execute(&options.policy(&home)?, &scene(options, &home)?, &home)
+            }
             Self::Replay { file, json } => {
                 replay(&named(file)?.0, &options.reader(&home)?, &scene(options, &home)?, json)
             }
@@ -98,13 +105,16 @@ fn styled(effect: Effect) -> String {
 }
 
 fn check((policy, file): (callseal::Policy, PathBuf)) -> Outcome {
+    // A rule with several spellings has one id.
+    let mut listed: Vec<_> = policy.rules().collect();
+    listed.dedup();
     print(|out| {
         let (rules, shadow) = (
-            count(policy.rules().count() as u64, "rule", "rules"),
+            count(listed.len() as u64, "rule", "rules"),
             if policy.is_shadow() { ", as a shadow that stops nothing" } else { "" },
         );
         writeln!(out, "{} loads, with {rules}{shadow}.", harmless(&file.to_string_lossy()))?;
-        policy.rules().try_for_each(|(id, effect)| writeln!(out, "  {}  {}", styled(effect), harmless(id)))?;
+        listed.iter().try_for_each(|&(id, effect)| writeln!(out, "  {}  {}", styled(effect), harmless(id)))?;
         Ok(writeln!(out, "  {}  {FAINT}anything else{FAINT:#}", styled(policy.default_effect()))?)
     })?;
     Ok(ExitCode::SUCCESS)

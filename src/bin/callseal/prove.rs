@@ -6,7 +6,6 @@ use std::process::ExitCode;
 use callseal::BoxError;
 use callseal::anchor::{Checkpoint, prove_consistency, prove_entry};
 
-use crate::terminal::print;
 use crate::{Options, Outcome};
 
 #[derive(clap::Args)]
@@ -22,9 +21,9 @@ pub struct Prove {
     /// The newer checkpoint [default: one made now]
     #[arg(long, value_name = "FILE", requires = "from")]
     to: Option<PathBuf>,
-    /// Write the proof here, not to standard output
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
+    /// The file to write, or - for standard output
+    #[arg(long, short, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
 }
 
 impl Prove {
@@ -33,16 +32,11 @@ impl Prove {
         let dir = options.ledger(&home)?;
         let proof = match self.from {
             Some(older) => {
-                prove_consistency(dir, &home, last_in(&older)?, self.to.as_deref().map(last_in).transpose()?)?
+                prove_consistency(&dir, &home, last_in(&older)?, self.to.as_deref().map(last_in).transpose()?)?
             }
-            None => prove_entry(dir, &home, self.seq.unwrap_or_default())?,
+            None => prove_entry(&dir, &home, self.seq.unwrap_or_default())?,
         };
-        match self.output {
-            Some(path) => {
-                std::fs::write(&path, proof).map_err(|cause| format!("could not write {}: {cause}", path.display()))?
-            }
-            None => print(|out| Ok(out.write_all(proof.as_bytes())?))?,
-        }
+        crate::export::write_to(&self.output, &dir, |out| Ok(out.write_all(proof.as_bytes())?))?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -23,18 +23,15 @@ impl Show {
     pub fn execute(self, options: &Options) -> Outcome {
         let home = options.home()?;
         let reader = options.reader(&home)?;
-        let is_wanted = |row: &Row| match &self.entry {
-            Some(id) => row.entries().any(|entry| {
-                entry.prefix.entry_id.to_string().eq_ignore_ascii_case(id)
-                    || entry.prefix.call_id.as_deref() == Some(id)
-            }),
-            None => row.entry.prefix.event_type == EventType::ToolCall,
+        let is_wanted = |Entry { prefix, .. }: &Entry| match &self.entry {
+            Some(id) => prefix.entry_id.to_string().eq_ignore_ascii_case(id) || prefix.call_id.as_deref() == Some(id),
+            None => prefix.event_type == EventType::ToolCall,
         };
         let by_seq =
             self.entry.as_ref().and_then(|seq| seq.parse().ok()).map(|seq| reader.row(seq)).transpose()?.flatten();
         let row = match by_seq {
             Some(row) => Some(row),
-            None => reader.last(1, is_wanted)?.next().transpose()?,
+            None => reader.find(is_wanted)?,
         };
         let row = row.ok_or_else(|| {
             let wanted = self.entry.as_ref().map_or("call".to_owned(), |entry| format!("entry `{entry}`"));
@@ -80,7 +77,7 @@ pub fn write_row(out: &mut dyn Write, row: &Row, trace_link: Option<String>, is_
     let title = harmless(prefix.tool.as_deref().unwrap_or(prefix.event_type.as_str()));
     write!(out, "{STRONG}{title}{STRONG:#}")?;
     if prefix.event_type == EventType::ToolCall && (row.outcome().is_some() || !is_alone) {
-        let (outcome, style) = (row.state(), crate::log::style_of(row));
+        let (outcome, style) = (row.state(), crate::table::style_of(row));
         write!(out, "  {style}{outcome}{style:#}")?;
     }
     writeln!(out)?;

@@ -37,7 +37,7 @@ pub struct Verify {
     max_unanchored: Option<std::time::Duration>,
 }
 
-/// What the reader brings to check a log with.
+// What the reader brings to check a log with. As a doc comment this would head the help of each command that takes it.
 #[derive(clap::Args)]
 #[group(id = "reader")]
 pub struct Keys {
@@ -127,6 +127,10 @@ pub fn write_report(out: &mut dyn Write, report: &Report) -> std::io::Result<()>
         .files_matching
         .iter()
         .try_for_each(|files| writeln!(out, "{FAINT}files{FAINT:#}   {files} hashed again and matching"))?;
+    if report.evidence_items > 0 && report.files_matching.is_none() {
+        let items = count(report.evidence_items, "item", "items");
+        writeln!(out, "{FAINT}files{FAINT:#}   {items} of evidence not hashed now; add --files for that")?;
+    }
     writeln!(out)?;
     for (name, claim) in report.claims.named() {
         let style = match claim.verdict {

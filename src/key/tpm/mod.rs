@@ -60,7 +60,7 @@ impl Tpm {
 }
 
 fn named_tcti() -> Option<String> {
-    std::env::var(TCTI_VARIABLE).ok().filter(|name| !name.is_empty())
+    crate::environment::variable(TCTI_VARIABLE)
 }
 
 fn through_helper(label: &[u8; 32], message: &[u8]) -> Result<Zeroizing<[u8; 32]>, String> {
@@ -116,6 +116,8 @@ impl KeyProvider for TpmKey {
             let place = named_tcti().unwrap_or_else(|| DEVICE.into());
             let advice = if cause == NO_SUPPORT {
                 ""
+            } else if !place.contains("/dev/") {
+                ". Check that it is running"
             } else {
                 ". Check that it is there, and that this user may open it (the `tss` group)"
             };
