@@ -202,13 +202,22 @@ impl Site {
     /// SQL's `PASSWORD '…'`, PowerShell's `SecureString "…"`, and netrc's `login bob password …`.
     fn takes_next_word(&self, scan: &Scan<'_>, at: usize) -> bool {
         let (name, before) = (&scan.text[self.name.clone()], self.name.start.saturating_sub(1));
-        let is_keyword = name == b"PASSWORD" || contains(name, "identified by") || name.ends_with(b"SecureString");
+        let line = |end: usize| &scan.text[scan.back(end, 256, |byte| byte != b'\n')..end];
+        let is_in_sql = || {
+            ["create user ", "alter user ", "create role ", "alter role ", "grant "]
+                .iter()
+                .any(|word| contains(line(self.name.start), word))
+        };
+        let is_keyword = || {
+            matches!(name, b"PASSWORD" | b"IDENTIFIED BY")
+                || name.ends_with(b"SecureString")
+                || (matches!(name, b"password" | b"identified by") && scan.ahead(at, 1) == b"'" && is_in_sql())
+        };
         let follows_login = || {
-            let user = scan.back(before, 64, |byte| byte > b' ');
-            let line = &scan.text[scan.back(user, 256, |byte| byte != b'\n')..user];
+            let line = line(scan.back(before, 64, |byte| byte > b' '));
             line.ends_with(b" login ") && line.starts_with(b"machine ")
         };
-        (is_keyword && matches!(scan.ahead(at, 1), b"'" | b"\"")) || (name == b"password" && follows_login())
+        (matches!(scan.ahead(at, 1), b"'" | b"\"") && is_keyword()) || (name == b"password" && follows_login())
     }
 
     /// The name is itself a value, with the secret beside it: `name: DB_PASSWORD`, then `value: …`.

@@ -17,15 +17,18 @@ pub(super) fn under_heading(scan: &mut Scan<'_>, end: usize) -> Option<()> {
     matches!(scan.text[..start], [] | [.., b'\n'] | [.., 0xef, 0xbb, 0xbf]).then_some(())?;
     matches!(scan.ahead(heading.end, 1), b"\n" | b"\r").then_some(())?;
     let between = b"|,\t".iter().copied().find(|byte| scan.text[heading.clone()].contains(byte))?;
-    // Code lists its names with a space after each comma.
-    if between == b',' && memchr::memmem::find(&scan.text[heading.clone()], b", ").is_some() {
-        return None;
-    }
+    let names = cells(scan.text, heading.clone(), between);
+    let is_table = match between {
+        b'|' => scan.ahead(heading.end, 8).trim_ascii_start().windows(2).any(|start| matches!(start, b"--" | b"-|")),
+        // Code indents its lists, and has a space or the line's end after a comma.
+        _ => names.iter().all(|name| !name.is_empty() && !scan.text[..name.start].ends_with(b" ")),
+    };
+    is_table.then_some(())?;
     let kind_of = |name: Range<usize>| match classify(&scan.text[name], scan.names) {
         Some(Name::Sure(kind)) if kind != "auth_user" => Some(kind),
         _ => None,
     };
-    let columns: Vec<_> = cells(scan.text, heading.clone(), between).into_iter().map(kind_of).collect();
+    let columns: Vec<_> = names.into_iter().map(kind_of).collect();
     let mut line = heading;
     while let Some(line_end) = memchr::memchr(b'\n', scan.ahead(line.end, 2)) {
         let start = line.end + line_end + 1;

@@ -50,7 +50,9 @@ impl Site {
             Name::Maybe("mnemonic") => is_mnemonic(value),
             Name::Maybe(_) => is_bare_key(value),
         };
-        is_fit && !is_plain_data(value) && !is_path(value) && !is_stand_in(value)
+        // A type such as `Ed25519PrivateKey` has the digits and capitals of a random text.
+        let is_type = value.ends_with(b"PrivateKey") || value.ends_with(b"PublicKey");
+        is_fit && !is_type && !is_plain_data(value) && !is_path(value) && !is_stand_in(value)
     }
 
     /// Whether `value` could be no word of a sentence or a program.
