@@ -31,7 +31,11 @@ const THEIRS: [(&str, Interface); 3] = [
     ("its proxy, no sync", |dir, text, calls| {
         proxied(dir, &[&peer("witness-log-mcp-proxy"), "--name", "m", "--journal", "proxied", "--"], text, calls)
     }),
-    ("its two hooks", |dir, text, _| hooked(&mut PeerHook::start(dir).hook, text, 2)),
+    // It refuses an event of over 4 MB.
+    (
+        "its two hooks",
+        |dir, text, _| if text.len() < 4_000_000 { hooked(&mut PeerHook::start(dir).hook, text, 2) } else { f64::NAN },
+    ),
 ];
 
 fn proxied(dir: &Path, proxy: &[&str], text: &str, calls: usize) -> f64 {

@@ -2,7 +2,10 @@
 
 use super::{Backward, Latest, Position, Snapshot};
 use crate::Error;
-use crate::entry::{Line, Prefix};
+use crate::entry::{Hash, Line, Prefix};
+
+/// How many of the last entries are looked at before a search begins.
+const NEAR: u64 = 8;
 
 impl Snapshot {
     /// Where entry `seq` starts. It assumes rising order, so it may miss an entry among damage.
@@ -33,7 +36,6 @@ impl Snapshot {
 
     /// Most lookups are for one of the last few entries.
     fn seek_near_end(&self, seq: u64) -> Result<Option<Position>, Error> {
-        const NEAR: u64 = 8;
         let mut lines = Backward::new(self);
         for _ in 0..NEAR {
             match lines.next()?.map(|(position, bytes)| (position, Line::read(bytes))) {
@@ -43,6 +45,19 @@ impl Snapshot {
             }
         }
         Ok(None)
+    }
+
+    /// Whether a `policy` entry, at `newest` or before, has this digest.
+    pub(super) fn has_policy(&self, digest: Hash, newest: Option<u64>) -> Result<bool, Error> {
+        let names_it = |line: Line| line.prefix.policy_digest == Some(digest);
+        // A call comes only after its policy, and a hook mostly follows another.
+        let mut lines = Backward::new(self);
+        for _ in 0..NEAR {
+            if lines.next()?.is_some_and(|(_, bytes)| Line::read(bytes).is_ok_and(names_it)) {
+                return Ok(true);
+            }
+        }
+        Ok(self.standing(newest, |prefix| prefix.last_policy).flatten().any(|(_, line)| names_it(line)))
     }
 
     /// Entry `seq`, which must be there.

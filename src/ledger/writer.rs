@@ -154,9 +154,7 @@ impl Writer {
         if self.policies.contains(&known) || self.context.latest.close.is_some() {
             return Ok(());
         }
-        let snapshot = Snapshot::under_lock(&self.dir)?;
-        let mut recorded = snapshot.standing(self.context.latest.policy, |prefix| prefix.last_policy).flatten();
-        if !recorded.any(|(_, line)| line.prefix.policy_digest == Some(digest))
+        if !Snapshot::under_lock(&self.dir)?.has_policy(digest, self.context.latest.policy)?
             && let Some(draft) = call.policy_entry.take()
         {
             self.append(active, &mut [draft()], 0)?;
