@@ -5,7 +5,7 @@ use crate::support::{BINARY, beside, call, command, measure, on_tasks, peer, rec
 pub fn ledger() {
     let dir = scratch();
     on_tasks(&recorder(dir.path()), 500, 1000);
-    let [verify, _] = measure(dir.path(), BINARY, &["verify"]);
+    let verify = || measure(dir.path(), BINARY, &["verify"])[0];
     for line in [
         "log",
         "log --tool other",
@@ -17,8 +17,15 @@ pub fn ledger() {
         "export --format aat --output aat",
         "erase --seq 500000 --reason timing --yes",
     ] {
-        let [seconds, peak] = measure(dir.path(), BINARY, &line.split(' ').collect::<Vec<_>>());
-        println!("{line:42} {seconds:7.3} s, {:5.2} of verify's, {peak} MiB", seconds / verify);
+        let (words, mut peak) = (line.split(' ').collect::<Vec<_>>(), 0.0);
+        let time = || {
+            let [seconds, used] = measure(dir.path(), BINARY, &words);
+            peak = used;
+            seconds
+        };
+        // The others leave something behind, and so run once.
+        let [seconds, _, ratio] = beside(if words[0] == "log" { 5 } else { 1 }, time, verify);
+        println!("{line:42} {seconds:7.3} s, {ratio:5.2} of verify's, {peak} MiB");
     }
 }
 

@@ -147,7 +147,11 @@ def _record_computer(recorder: Recorder, agent: str, computer: Any) -> None:
         def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
             user: tuple[Recorder, str] = computer._callseal_user
             recorder, agent = user
-            return recorder.call(f"computer_{name}", by_name(args, kwargs), agent=agent, session=_session())
+            # Under this name, redaction looks for a password.
+            arguments = (
+                {"keystrokes": next(iter((*args, *kwargs.values())))} if name == "type" else by_name(args, kwargs)
+            )
+            return recorder.call(f"computer_{name}", arguments, agent=agent, session=_session())
 
         action = getattr(computer, name)
         by_name = arguments_by_name(action, ())
@@ -159,8 +163,10 @@ def _record_computer(recorder: Recorder, agent: str, computer: Any) -> None:
     computer._callseal_user = recorder, agent
 
 
-def _session() -> str | None:
-    return getattr(get_current_trace(), "group_id", None)
+def _session(context: object = None) -> str | None:
+    """With tracing off, only a tool's context has the group."""
+    of_run = getattr(getattr(context, "run_config", None), "group_id", None)
+    return getattr(get_current_trace(), "group_id", None) or of_run
 
 
 def _record_server(server: Any) -> None:
@@ -193,7 +199,7 @@ def _around(recorder: Recorder, agent: str, run: Any, describe: Describe, told: 
     async def recorded(*args: Any, **kwargs: Any) -> Any:
         tool, arguments, call_id = describe(*args, **kwargs)
         try:
-            async with recorder.call(tool, arguments, id=call_id, agent=agent, session=_session()) as call:
+            async with recorder.call(tool, arguments, id=call_id, agent=agent, session=_session(*args[:1])) as call:
                 result = run(*args, **kwargs)
                 return _keep(call, await result if inspect.isawaitable(result) else result)
         except Denied as denial:

@@ -138,7 +138,7 @@ impl Log {
         };
         let (mut chain, wants_rows) = (F::Chain::default(), visit.is_some());
         let examine = |bytes: &[u8]| {
-            let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+            let text = simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
             if record::trimmed(&text).is_empty() {
                 return None;
             }

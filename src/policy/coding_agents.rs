@@ -1,5 +1,6 @@
 //! Coding agents name the same tools differently. One rule should hold for all of them.
 
+use super::pattern::Wildcard;
 use crate::ToolCall;
 
 const AGENTS: [&str; 4] = ["claude", "codex", "gemini", "cursor"];
@@ -23,6 +24,8 @@ pub(super) struct OtherNames {
     same: Vec<&'static str>,
     /// An MCP tool without its server, as the proxy sees it, and with its server as most agents write it.
     mcp: Vec<String>,
+    /// Cursor does not say whose tool it is.
+    lacks_server: bool,
 }
 
 impl OtherNames {
@@ -35,7 +38,14 @@ impl OtherNames {
             let full = call.labels.get("mcp_server").map(|server| format!("mcp__{server}__{bare}"));
             [bare.to_owned()].into_iter().chain(full).map(|name| name.to_lowercase())
         });
-        Self { same, mcp: mcp.collect() }
+        Self { same, mcp: mcp.collect(), lacks_server: tool.starts_with("mcp:") }
+    }
+
+    /// Whether `pattern`, as `mcp__SERVER__TOOL`, could mean this tool, whose server is not known.
+    pub fn may_be(&self, pattern: &Wildcard) -> bool {
+        let tool_part = || pattern.as_str().strip_prefix("mcp__")?.rsplit("__").next();
+        self.lacks_server
+            && tool_part().zip(self.mcp.first()).is_some_and(|(part, bare)| Wildcard::new(part).matches(bare))
     }
 
     /// Any server can call a tool `read`, so a bare name is enough to stop a call, and not to allow one.

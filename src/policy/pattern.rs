@@ -37,6 +37,10 @@ impl Wildcard {
         }
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.pattern
+    }
+
     pub fn matches(&self, text: &str) -> bool {
         fn unslashed(text: &str) -> Cow<'_, str> {
             if text.contains('/') { text.replace('/', "\0").into() } else { text.into() }

@@ -69,7 +69,10 @@ fn any_or_none(patterns: &[Wildcard], text: &str) -> bool {
 impl Conditions {
     /// The conditions that are about the call as a whole.
     pub fn fit_call(&self, call: &Subject<'_>, to_allow: bool) -> bool {
-        (any_or_none(&self.tool, call.tool) || call.other_names.all(to_allow).any(|name| any_or_none(&self.tool, name)))
+        let is_named = any_or_none(&self.tool, call.tool)
+            || call.other_names.all(to_allow).any(|name| any_or_none(&self.tool, name))
+            || (!to_allow && self.tool.iter().any(|pattern| call.other_names.may_be(pattern)));
+        is_named
             && any_or_none(&self.agent, call.agent)
             && (self.mode.is_empty() || self.mode.contains(&call.facts.scene.mode))
             && self.arguments.iter().all(|test| test.holds(call.arguments, to_allow))

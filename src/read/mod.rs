@@ -289,6 +289,9 @@ impl Reader {
             (Err(flaw), _) if body_absent.is_none() => Integrity::Damaged(flaw.to_string()),
             (_, Some(Ok(key))) if line.is_sealed_by(&key.mac) => Integrity::Sound,
             (_, Some(Ok(_))) => Integrity::Damaged("its MAC does not match".into()),
+            (_, Some(Err(_))) if self.snapshot.declared.is_some() => Integrity::Unchecked(
+                "this is a copy, without its writer's key; `callseal verify` checks it by its checkpoint".into(),
+            ),
             (_, Some(Err(error))) => Integrity::Unchecked(error.to_string()),
             (_, None) => Integrity::Unchecked("the ledger's first entry cannot be read".into()),
         };

@@ -142,6 +142,17 @@ pub(super) fn is_bare_key(value: &[u8]) -> bool {
         && value.iter().all(|&byte| is_token(byte) || byte == b':')
 }
 
+/// One word with letters and digits, and no address or path.
+pub(super) fn is_like_a_password(value: &[u8]) -> bool {
+    let has = |kind: fn(&u8) -> bool| value.iter().any(kind);
+    let is_address = value.contains(&b'@') && value.contains(&b'.') || is_path(value);
+    value.len() >= 6
+        && has(u8::is_ascii_digit)
+        && has(u8::is_ascii_alphabetic)
+        && !has(u8::is_ascii_whitespace)
+        && !is_address
+}
+
 /// A wallet's recovery words, as in BIP 39.
 pub(super) fn is_mnemonic(value: &[u8]) -> bool {
     let words = || value.split(|&byte| byte == b' ');

@@ -198,6 +198,7 @@ pub(super) fn classify(name: &[u8], added: &[Vec<u8>]) -> Option<Name> {
         b"key" | b"keys" if !is_one_of(qualifier, HARMLESS_KEYS) => Some(Name::Maybe("key")),
         b"auth" | b"bearer" | b"pat" | b"jwt" | b"tokens" | b"cookies" | b"sessionid" | b"accesskey" | b"appkey"
         | b"authkey" => Some(Name::Maybe("token")),
+        b"keystrokes" => Some(Name::Maybe("typed")),
         b"mnemonic" => Some(Name::Maybe("mnemonic")),
         b"sig" | b"signature" => Some(Name::Maybe("signature")),
         word if is_one_of(word, VARIANTS) && name.len() < 128 => {

@@ -171,6 +171,7 @@ fn by_name(value: &[u8], name: Name) -> Option<Found> {
         Name::Sure("authorization") => shapes::credential(value),
         Name::Sure(_) => 0..value.len(),
         Name::Maybe("password") if !looks::is_path(value) && value.len() >= 4 => 0..value.len(),
+        Name::Maybe("typed") if looks::is_like_a_password(value.trim_ascii_end()) => 0..value.trim_ascii_end().len(),
         Name::Maybe("mnemonic") if looks::is_mnemonic(value) => 0..value.len(),
         Name::Maybe(_) if looks::is_bare_key(value) => 0..value.len(),
         Name::Maybe(_) => return None,

@@ -151,7 +151,7 @@ impl Link {
     pub async fn info(&self, name: &str) -> Result<Info, BoxError> {
         let found = self.0.get_stream(name).await;
         let found =
-            found.map_err(|cause| format!("stream {name} cannot be read ({cause}); `callseal fleet init` makes it"))?;
+            found.map_err(|cause| format!("stream {name} cannot be read ({cause}); check that this user may read it, and that `callseal fleet init` has made it"))?;
         Ok(found.cached_info().clone())
     }
 

@@ -143,12 +143,13 @@ pub(super) fn judge(
             weak: held.iter().any(|held| held.trust == Trust::Weak),
         };
         if let Some(Held { checkpoint, .. }) = held.last().filter(|held| held.checkpoint.size > end) {
+            let cause = match fetched.is_of_mirror {
+                true => "this mirror lags, or was cut (run `callseal collect`, and verify again)",
+                false => "entries were deleted",
+            };
             findings.note(
                 Kind::Truncated,
-                format!(
-                    "entries were deleted: {place} covers {} entries, and the ledger ends at {end}",
-                    checkpoint.size
-                ),
+                format!("{cause}: {place} covers {} entries, and the ledger ends at {end}", checkpoint.size),
             );
         }
         let mut is_contradicted = false;

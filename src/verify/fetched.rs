@@ -18,6 +18,7 @@ pub(super) struct Fetched {
     pub problems: Vec<(Kind, String)>,
     pub witnesses_needed: usize,
     pub from_settings: bool,
+    pub is_of_mirror: bool,
 }
 
 impl Fetched {
@@ -26,6 +27,7 @@ impl Fetched {
         let mut fetched = Self {
             witnesses_needed: places.witnesses_needed(),
             from_settings: places.from_settings,
+            is_of_mirror: snapshot.declared.is_some_and(|copy| copy.is_mirror),
             ..Self::default()
         };
         let Some((ledger_id, mode)) = case else {

@@ -82,7 +82,7 @@ impl Options {
         let age = report.unanchored_since.and_then(|since| (Timestamp::now().0 - since.0).abs().to_std().ok());
         if let Some((age, most)) = age.zip(self.max_unanchored).filter(|(age, most)| age > most) {
             unmet.push(format!(
-                "entry {} has no anchor, and is dated {} s from now; the most allowed is {} s",
+                "entry {} has no anchor, and {} s lie between its time and now; the most allowed is {} s",
                 report.anchored_through + 1,
                 age.as_secs(),
                 most.as_secs()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::case::CaseTally;
 use super::findings::{Findings, Kind, Spot};
-use crate::entry::{EventType, Outcome, Prefix};
+use crate::entry::{Approval, EventType, Outcome, Prefix};
 use crate::ledger::{Case, torn_name};
 use crate::text::count;
 
@@ -61,7 +61,10 @@ impl Tally {
         self.casework.count(prefix, spot, findings);
         self.calls += u64::from(prefix.event_type == EventType::ToolCall);
         match prefix.event_type {
-            EventType::ToolCall if prefix.outcome == Some(Outcome::Denied) => self.denied += 1,
+            // A run that paused to ask comes again with the answer.
+            EventType::ToolCall if prefix.outcome == Some(Outcome::Denied) => {
+                self.denied += u64::from(prefix.approval != Some(Approval::Deferred))
+            }
             EventType::ToolCall => drop(self.open_calls.insert(prefix.seq)),
             EventType::ToolResult => drop(self.open_calls.remove(&prefix.call_seq.unwrap_or_default())),
             EventType::Recovery => {

@@ -106,6 +106,7 @@ def test_ask_is_an_interrupt(scratch, recorder, build, run, answer, outcome):
     assert ("paid" in told(run(graph, answer))["c0"]) == answer
     assert [call["approval"] for call in scratch.entries("tool_call")][:2] == ["deferred"] * 2
     assert scratch.outcomes()[-1] == ("pay", outcome) and "paused" in scratch.callseal("log").stdout
+    assert recorder.verify()["denied_calls"] == (not answer)
 
 
 def test_no_tool_in_a_node_runs_before_all_its_questions_are_answered(scratch, recorder, run):

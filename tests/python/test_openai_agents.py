@@ -33,11 +33,12 @@ def model(*calls):
     return ScriptedModel([*steps, [assistant_message("done")]])
 
 
-def test_calls_succeed_fail_and_are_denied_also_after_the_sdks_own_approval(scratch, recorder):
+@pytest.mark.parametrize("untraced", [False, True])
+def test_calls_succeed_fail_and_are_denied_also_after_the_sdks_own_approval(scratch, recorder, untraced):
     async def main():
         script = model(("divide", {"by": 2}), ("divide", {"by": 0}), ("wipe", {}))
         agent = record(recorder, Agent("sums", model=script)).clone(tools=[divide, wipe])
-        paused = await Runner.run(agent, "go", run_config=RunConfig(group_id="chat-1"))
+        paused = await Runner.run(agent, "go", run_config=RunConfig(group_id="chat-1", tracing_disabled=untraced))
         state = paused.to_state()
         state.approve(paused.interruptions[0])
         return await Runner.run(agent, state)
@@ -144,13 +145,14 @@ def test_each_action_of_a_computer_is_recorded_and_a_denied_one_ends_the_run(scr
             actions=[{"type": "type", "text": text}],
         )
 
-    rule = "[[rule]]\nid = 'no'\neffect = 'deny'\ntool = 'computer_type'\nargument = { path = 'text', equals = 'no' }"
+    rule = "[[rule]]\nid = 'no'\neffect = 'deny'\ntool = 'computer_type'\nargument = { path = 'keystrokes', equals = 'no' }"
     recorder = callseal.Recorder(scratch.ledger, policy=callseal.Policy(rule))
     tool = agents.ComputerTool(lambda run_context: screen())
-    agent = record(recorder, Agent("user", model=model(types("yes"), types("no")), tools=[tool]))
+    agent = record(recorder, Agent("user", model=model(types("hunter2!"), types("no")), tools=[tool]))
     with pytest.raises(callseal.Denied):
         asyncio.run(Runner.run(agent, "go"))
-    assert typed == ["yes"]
+    assert typed == ["hunter2!"]
+    assert scratch.entries("tool_call")[0]["body"]["arguments"]["keystrokes"].startswith("[REDACTED:typed:")
     assert scratch.outcomes() == [
         ("computer_type", "success"),
         ("computer_screenshot", "success"),

@@ -78,8 +78,13 @@ fn the_agents_own_events_give_their_true_outcomes() {
 #[test]
 fn one_rule_holds_for_every_agents_name_and_shape() {
     let scratch = Scratch::new();
-    let rules =
-        ["tool = 'Bash'\nprogram = 'shred'", "writes = '/p/locked'", "host = 'evil.example'", "tool = 'drop_table'"];
+    let rules = [
+        "tool = 'Bash'\nprogram = 'shred'",
+        "writes = '/p/locked'",
+        "host = 'evil.example'",
+        "tool = 'drop_table'",
+        "tool = 'mcp__shop__pay'",
+    ];
     let rules = rules.iter().enumerate().map(|(id, rule)| format!("[[rule]]\nid = 'r{id}'\neffect = 'deny'\n{rule}\n"));
     scratch.write("home/policy.toml", format!("extends = ['coding']\n{}", rules.collect::<String>()));
     let patch = "\n*** Begin Patch\n*** Update File: a\n*** Move to: locked/a\n*** End Patch";
@@ -109,6 +114,9 @@ fn one_rule_holds_for_every_agents_name_and_shape() {
     ] {
         let event = with(&before(tool, input), json!({"mcp_context": {"server_name": "my_db"}}));
         assert_eq!(scratch.hook(host, &event).exits(2).says("denied by rule").out, "");
+    }
+    for (host, tool, code) in [("cursor", "MCP:pay", 2), ("cursor", "MCP:list", 0), ("claude", "mcp__bank__pay", 0)] {
+        scratch.hook(host, &before(tool, json!({}))).exits(code);
     }
     let answers = HOSTS.map(|host| scratch.hook(host, &before("Bash", json!({"command": "ls"}))).exits(0).out);
     assert_eq!(answers, ["", "", "", "{\"permission\":\"allow\"}\n"]);

@@ -23,7 +23,7 @@ pub struct Mcp {
     /// A web origin that may connect besides those on loopback; may be repeated
     #[arg(long, value_name = "ORIGIN", conflicts_with = "server")]
     allow_origin: Vec<String>,
-    /// The session that the calls belong to [default: one for each connection]
+    /// The session that the calls belong to [default: one for each run, and each HTTP session]
     #[arg(long, env = "CALLSEAL_SESSION", value_name = "ID", hide_env_values = true)]
     session: Option<String>,
     /// The agent that makes the calls [default: the name that the client gives]
