@@ -120,7 +120,7 @@ fn string(text: Str<'_>, form: Form, out: &mut Vec<u8>) -> Result<(), Unfit> {
                 0x22 | 0x5c => out.extend_from_slice(&[b'\\', unit as u8]),
                 8..=10 | 12 | 13 => out.extend_from_slice(&[b'\\', b"btn.fr"[usize::from(unit) - 8]]),
                 0x20..=0x7e => out.push(unit as u8),
-                _ => [b"\\u", const_hex::encode(unit.to_be_bytes()).as_bytes()]
+                _ => [b"\\u", const_hex::const_encode::<2, false>(&unit.to_be_bytes()).as_bytes()]
                     .iter()
                     .for_each(|part| out.extend_from_slice(part)),
             }
