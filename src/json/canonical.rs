@@ -77,6 +77,21 @@ fn is_plain(text: &str) -> bool {
     text.bytes().fold(true, |plain, byte| plain & (byte < 0x7f) & (byte != b'\\'))
 }
 
+/// Whether each escape is the one that Python would choose, as in a log that it wrote.
+fn is_as_python_writes(text: &str) -> bool {
+    let mut rest = text.as_bytes();
+    loop {
+        rest = match rest {
+            [] => return true,
+            [b'\\', b'u', b'0', b'0', b'0'..=b'7', ..] => return false,
+            [b'\\', b'u', after @ ..] if !after[..4].iter().any(u8::is_ascii_uppercase) => &after[4..],
+            [b'\\', b'"' | b'\\' | b'b' | b't' | b'n' | b'f' | b'r', after @ ..] => after,
+            [b'\\' | 0x7f.., ..] => return false,
+            [_, after @ ..] => after,
+        }
+    }
+}
+
 fn is_integer(number: &str) -> bool {
     number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
 }
@@ -107,7 +122,7 @@ fn code_points(text: Str<'_>) -> impl Iterator<Item = u32> {
 }
 
 fn string(text: Str<'_>, form: Form, out: &mut Vec<u8>) -> Result<(), Unfit> {
-    if is_plain(text.0) {
+    if is_plain(text.0) || (form != Form::Jcs && is_as_python_writes(text.0)) {
         [b"\"", text.0.as_bytes(), b"\""].iter().for_each(|part| out.extend_from_slice(part));
     } else if form == Form::Jcs {
         // serde_json escapes exactly what the RFC does.
@@ -167,6 +182,23 @@ fn python_float(value: f64) -> String {
 mod tests {
     use super::*;
     use crate::anchor::merkle::tests::vector;
+
+    #[test]
+    fn pythons_form_of_a_text_does_not_depend_on_how_it_was_escaped() {
+        let pieces = [
+            "a", "u", "é", "\x7f", r"\n", r"\\", r#"\""#, r"\/", r"\u0041", r"\u000a", r"\u00e9", r"\u00E9", r"\ud83d",
+        ];
+        let python = |text: &str| {
+            let mut out = Vec::new();
+            string(Str(text), Form::Python, &mut out).map(|()| out).unwrap()
+        };
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let text: String = (0..random.usize(..5)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let spelt_out: String = units(Str(&text)).map(|unit| format!("\\u{unit:04X}")).collect();
+            assert_eq!(python(&text), python(&spelt_out), "{text}");
+        }
+    }
 
     #[test]
     #[ignore = "needs CALLSEAL_VECTORS"]

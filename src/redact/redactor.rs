@@ -117,24 +117,21 @@ impl Redactor {
             named::at(&mut scan, name.start(), name.end());
         }
         for captures in self.patterns.iter().flat_map(|pattern| pattern.captures_iter(text)) {
-            // A pattern over bytes may stop inside a character, and text must stay UTF-8.
-            let (range, is_inner) =
-                (captures.get(1).unwrap_or(captures.get_match()).range(), |byte: u8| byte & 0xc0 == 0x80);
-            let start = (range.start.saturating_sub(3)..=range.start)
-                .rev()
-                .find(|&at| !text.get(at).is_some_and(|&byte| is_inner(byte)));
-            if !range.is_empty() {
-                scan.add(
-                    start.unwrap_or(range.start)..range.end + looks::run_of(scan.ahead(range.end, 3), is_inner),
-                    "custom",
-                );
-            }
+            scan.add(captures.get(1).unwrap_or(captures.get_match()).range(), "custom");
         }
         for (secret, kind) in self.environment.iter().chain(known).filter(|(secret, _)| secret.len() <= text.len()) {
             scan.found.extend(memchr::memmem::find_iter(text, &secret[..]).map(|at| (at..at + secret.len(), *kind)));
         }
-        scan.found
+        scan.found.into_iter().map(|(range, kind)| (whole_characters(text, range), kind)).collect()
     }
+}
+
+/// A pattern over bytes, or a limit on length, may stop inside a character, and text must stay UTF-8.
+fn whole_characters(text: &[u8], range: Range<usize>) -> Range<usize> {
+    let is_boundary =
+        |at: &usize| *at == 0 || text[at - 1].is_ascii() || text.get(*at).is_none_or(|byte| byte & 0xc0 != 0x80);
+    let start = (0..=range.start).rev().take(4).find(is_boundary);
+    start.unwrap_or(range.start)..(range.end..).take(4).find(is_boundary).unwrap_or(range.end)
 }
 
 impl std::fmt::Debug for Redactor {

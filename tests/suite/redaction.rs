@@ -189,7 +189,7 @@ fn redaction_hides_no_command_and_keeps_source_code() {
 
 #[test]
 fn any_mix_of_fragments_leaves_a_valid_line() {
-    let fragments = "password|token|key|=|: |\"|'|\\|\\\\n|\\u00|://|@|é|😀|\n| |--|-----BEGIN PRIVATE KEY-----|eyJ|.|ghp_|sk-|Bearer |aB3dE5gH7jK9mN1pQ2sT|curl -u |Cookie|$(|<|>|,|value|mysql -p|:AA|8Q~";
+    let fragments = "password|token|key|=|: |\"|'|\\|\\\\n|\\u00|://|@|é|😀|\n| |--|-----BEGIN PRIVATE KEY-----|eyJ|.|ghp_|sk-|Bearer |aB3dE5gH7jK9mN1pQ2sT|curl -u |Cookie|$(|<|>|,|value|mysql -p|:AA|8Q~|\r|\t|:5432:|a:b:|echo |sudo -S|htpasswd -b |sqlplus |/|auth=(|variable |{|</name>|Unseal Key |curl -b |** ";
     let (fragments, mut random): (Vec<_>, _) = (fragments.split('|').collect(), fastrand::Rng::with_seed(9));
     let texts: Vec<String> =
         (0..20_000).map(|_| (0..random.usize(1..14)).map(|_| *random.choice(&fragments).unwrap()).collect()).collect();
@@ -197,6 +197,28 @@ fn any_mix_of_fragments_leaves_a_valid_line() {
     let scratch = Scratch::new();
     let lists: Vec<_> = texts.chunks(4).collect();
     drop(scratch.recorder().begin(&ToolCall::new("lists", json!({"text": lists})), &Policy::default()).unwrap());
+    assert!(scratch.verify().ok);
+}
+
+#[test]
+fn a_limit_that_falls_inside_a_character_leaves_a_valid_line() {
+    let scratch = Scratch::new();
+    let recorder = scratch.recorder();
+    for opener in [
+        "PASSWORD=",
+        "--password ",
+        "db:5432:a:b:",
+        "mysql -p",
+        "sqlplus a/",
+        "a,password\nb,",
+        "Cookie: a=",
+        "Bearer ",
+    ] {
+        for shift in 0..4 {
+            let text = format!("{opener}a1B{}{}", "x".repeat(shift), "😀".repeat(20_000));
+            drop(recorder.begin(&ToolCall::new("long", json!([text])), &Policy::default()).unwrap());
+        }
+    }
     assert!(scratch.verify().ok);
 }
 
