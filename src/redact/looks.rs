@@ -124,9 +124,15 @@ fn is_folder(part: &[u8]) -> bool {
         && (part.len() > 3 || part[0].is_ascii_lowercase())
 }
 
+/// Base64 has slashes too, and now and then a word between two. Its padding or a `+` gives it away.
+fn is_surely_base64(value: &[u8]) -> bool {
+    value.iter().all(|&byte| is_base64(byte)) && (value.ends_with(b"=") || value.contains(&b'+')) && is_random(value)
+}
+
 pub(super) fn is_path(value: &[u8]) -> bool {
     [&b"/"[..], b"./", b"../", b"~/", b"http://", b"https://"].iter().any(|start| value.starts_with(start))
         && (value.split(|&byte| byte == b'/').any(is_folder) || !is_random(value))
+        && !is_surely_base64(value)
 }
 
 /// Random, and no file's name, fingerprint, or key in a bucket or a cache.
@@ -137,7 +143,7 @@ pub(super) fn is_bare_key(value: &[u8]) -> bool {
     let is_file = extension.is_some() || value.split(|&byte| byte == b'/').rev().skip(1).any(is_folder);
     value.len() >= 16
         && is_random(value)
-        && !is_file
+        && (!is_file || is_surely_base64(value))
         && !is_labelled
         && value.iter().all(|&byte| is_token(byte) || byte == b':')
 }

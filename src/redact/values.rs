@@ -85,9 +85,13 @@ impl Site {
     pub fn is_code(&self, scan: &Scan<'_>, range: &Range<usize>, join: Join) -> bool {
         let (name, value, next) = (&scan.text[self.name.clone()], &scan.text[range.clone()], scan.ahead(range.end, 1));
         let is_dotenv = join == Join::Tight && !name.iter().any(u8::is_ascii_lowercase);
-        if is_qualified_name(&value[..run_of(value, |byte| is_word(byte) || b".:".contains(&byte))])
-            && (join == Join::Spaced || (next == b"(" && !is_dotenv))
-        {
+        let head = &value[..run_of(value, |byte| is_word(byte) || b".:".contains(&byte))];
+        // `maple.River876`: people end a password in a number, and hardly ever a field.
+        let is_numbered = self.class.kind() == "password"
+            && matches!(head, [.., b'0'..=b'9', b'0'..=b'9'])
+            && !mentions_secret(head)
+            && !is_name_like(head);
+        if is_qualified_name(head) && ((join == Join::Spaced && !is_numbered) || (next == b"(" && !is_dotenv)) {
             return true;
         }
         if value.len() >= 16 && is_random(value) && value.iter().all(|&byte| is_token(byte)) {

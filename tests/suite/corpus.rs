@@ -129,6 +129,24 @@ fn secrets_are_caught_and_harmless_text_stays() {
 }
 
 #[test]
+fn a_secret_goes_whatever_its_characters_happen_to_spell() {
+    let templates = [
+        "AccountKey=«⟨b64:86⟩==»;EndpointSuffix=core.windows.net",
+        "SharedAccessKey=«⟨b64:12⟩/Vqiz/⟨b64:25⟩=»",
+        "key: «data/⟨b64:20⟩+⟨b64:14⟩»",
+        "client_secret=«/home/⟨b64:37⟩=»",
+        "passwd = «⟨password⟩»",
+        "password: «⟨password⟩»",
+        "PASSWORD=«⟨password⟩»",
+    ];
+    let mut random = fastrand::Rng::with_seed(21);
+    let (texts, secrets): (Vec<_>, Vec<_>) =
+        (0..500).flat_map(|_| templates).map(|template| fill(template, &mut random)).unzip();
+    let left: Vec<_> = stored(&texts).into_iter().zip(secrets).filter(|(text, secrets)| leaks(text, secrets)).collect();
+    assert!(left.is_empty(), "{left:?}");
+}
+
+#[test]
 fn every_dangerous_command_is_denied_and_no_everyday_one() {
     assert_eq!(
         ["main", "blind"].map(|set| ["dangerous", "everyday"].map(|file| ruling_errors(set, file))),
