@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::collector::trace::v1::{
+    ExportTracePartialSuccess, ExportTraceServiceRequest, ExportTraceServiceResponse,
+};
 use opentelemetry_proto::tonic::common::v1::{KeyValue, any_value::Value};
 use opentelemetry_proto::tonic::trace::v1::Span;
 use prost::Message;
@@ -16,6 +18,8 @@ pub struct Received {
     /// Statuses to answer the next requests with, last first.
     pub script: Vec<u16>,
     pub requests: usize,
+    /// How many spans each answer says were rejected.
+    pub rejects: i64,
 }
 
 pub struct Collector {
@@ -52,7 +56,10 @@ impl Collector {
                     received.last.extend(strings(&resource.resource.unwrap().attributes));
                     received.spans.extend(resource.scope_spans.into_iter().flat_map(|scope| scope.spans));
                 }
-                let _ = request.respond(tiny_http::Response::empty(status));
+                let partial_success = (received.rejects > 0)
+                    .then(|| ExportTracePartialSuccess { rejected_spans: received.rejects, ..Default::default() });
+                let answer = ExportTraceServiceResponse { partial_success }.encode_to_vec();
+                let _ = request.respond(tiny_http::Response::from_data(answer).with_status_code(status));
             }
         });
         collector

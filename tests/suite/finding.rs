@@ -7,7 +7,7 @@ use callseal::read::{Filter, Reader, Row};
 use callseal::{Ending, Policy, ToolCall};
 use serde_json::{Value, json};
 
-use crate::common::{Scratch, record};
+use crate::common::{Run, Scratch, record};
 
 fn seqs(scratch: &Scratch, arguments: &[&str]) -> Vec<u64> {
     let listed = scratch.callseal(&[&["log", "--json"], arguments].concat()).exits(0).out;
@@ -44,6 +44,43 @@ fn each_filter_finds_its_calls() {
         assert_eq!(seqs(&scratch, arguments), expected, "{arguments:?}");
     }
     scratch.callseal(&["log", "--since", "01/02/2027"]).exits(2).says("2027-01-31");
+}
+
+#[test]
+fn a_project_is_found_wherever_a_call_names_it() {
+    let scratch = Scratch::new();
+    let (recorder, folder) = (scratch.recorder(), scratch.path("app").display().to_string());
+    let call = |arguments| ToolCall::new("look", arguments);
+    for call in [
+        call(json!({})).cwd(&folder),
+        call(json!({})).label("project", &folder),
+        call(json!({"cwd": folder})),
+        call(json!({"project": folder})),
+    ] {
+        recorder.begin(&call, &Policy::default()).unwrap().finish(Ending::unknown()).unwrap();
+    }
+    assert_eq!(seqs(&scratch, &["--project", &folder]), [2, 4, 6]);
+}
+
+#[test]
+fn a_secret_is_found_in_any_name_of_a_call() {
+    let (scratch, secret) = (Scratch::new(), "plainword");
+    let (recorder, call) = (scratch.recorder(), || ToolCall::new("look", json!({})));
+    for (call, error_type) in [
+        (call().session(secret), "other"),
+        (call().agent(secret), "other"),
+        (call().id(secret), "other"),
+        (call().tool_version(secret), "other"),
+        (call(), secret),
+        (call(), "other"),
+    ] {
+        let open = recorder.begin(&call, &Policy::default()).unwrap();
+        open.finish(Ending::failure("no").error_type(error_type)).unwrap();
+    }
+    scratch.write("secret", secret);
+    let typed = std::fs::File::open(scratch.path("secret")).unwrap();
+    let listed = scratch.command(&["log", "--secret", "--json"]).stdin(typed).ran().exits(0).out;
+    assert_eq!(listed.lines().count(), 5, "{listed}");
 }
 
 #[test]

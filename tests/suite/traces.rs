@@ -3,6 +3,8 @@
 use std::net::TcpListener;
 
 use callseal::trace::TraceParent;
+use callseal::{Ending, Policy, ToolCall};
+use serde_json::json;
 
 use crate::collector::{Collector, strings};
 use crate::common::{Ran, Run, Scratch, record};
@@ -58,7 +60,7 @@ fn a_run_is_a_child_span_that_names_its_entry_and_push_sends_the_same() {
 #[test]
 fn langfuse_keys_are_enough_and_content_is_sent_redacted_only_when_asked() {
     let (scratch, collector) = (Scratch::new(), Collector::start());
-    let call = callseal::ToolCall::new("login", serde_json::json!({"user": "ada", "password": "hunter2"}));
+    let call = ToolCall::new("login", json!({"user": "ada", "password": "hunter2"}));
     drop(scratch.recorder().begin(&call, &Default::default()).unwrap());
     scratch.write("home/settings.toml", "[trace]\ncontent = true");
     let langfuse = [
@@ -85,7 +87,7 @@ fn langfuse_keys_are_enough_and_content_is_sent_redacted_only_when_asked() {
 fn push_resumes_where_it_stopped_and_waits_for_open_calls() {
     let (scratch, collector) = (Scratch::new(), Collector::start());
     let recorder = scratch.recorder();
-    let open = recorder.begin(&callseal::ToolCall::new("slow", serde_json::json!({})), &Default::default()).unwrap();
+    let open = recorder.begin(&ToolCall::new("slow", json!({})), &Default::default()).unwrap();
     record(&recorder, 600);
     collector.received.lock().unwrap().script = vec![401, 200, 503];
     traced(&scratch, &collector.url, &["trace", "push"]).exits(2).says("401").says("before that: 512");
@@ -177,4 +179,25 @@ fn push_sends_only_what_it_can_check_and_keeps_its_place_per_project() {
     traced(&scratch, &collector.url, &["trace", "push", "--all"]).exits(2).says("could not be checked");
     assert_eq!(collector.take(7).len(), 7);
     assert!(!traced(&scratch, "me:hunter2@localhost", &["doctor"]).says("not an http").out.contains("hunter2"));
+}
+
+#[test]
+fn push_counts_no_rejected_span_as_sent() {
+    let (scratch, collector) = (Scratch::with_calls(3), Collector::start());
+    collector.received.lock().unwrap().rejects = 1;
+    traced(&scratch, &collector.url, &["trace", "push"]).says("rejected 1 span").says("2 spans");
+    traced(&scratch, &collector.url, &["trace", "push", "--seq", "2"]).exits(2).says("rejected the span");
+}
+
+#[test]
+fn a_span_blames_the_policy_only_for_its_own_denials() {
+    let (scratch, collector) = (Scratch::new(), Collector::start());
+    let (recorder, policy) = (scratch.recorder(), Policy::load("coding").unwrap());
+    let begin = |command| recorder.begin(&ToolCall::new("Bash", json!({"command": command})), &policy);
+    begin("git push -f").unwrap_err();
+    begin("ls").unwrap().finish(Ending::refused("the user said no")).unwrap();
+    traced(&scratch, &collector.url, &["trace", "push"]).exits(0);
+    let spans = collector.take(2);
+    let causes: Vec<_> = spans.iter().map(|span| strings(&span.attributes)["error.type"].clone()).collect();
+    assert_eq!(causes, ["policy_denied", "denied"]);
 }
