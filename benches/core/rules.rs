@@ -52,6 +52,8 @@ pub fn redaction() {
         "8Q~",
         "token=$",
         "mysql -p",
+        "curl -b=a=1;\t",
+        "a,password\n\"\n",
     ];
     let (mut slowest, mut steepest) = ((f64::MAX, ""), 0f64);
     for unit in hostile {

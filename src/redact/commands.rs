@@ -74,16 +74,16 @@ fn after_user(scan: &mut Scan<'_>, login: Range<usize>, between: u8) -> Option<u
 pub(super) fn piped_before(scan: &mut Scan<'_>, at: usize, after: usize) -> Option<usize> {
     let pipe = scan.back(at, 256, |byte| !b"|\n".contains(&byte)).checked_sub(1).filter(|&at| scan.text[at] == b'|')?;
     let end = scan.back(pipe, 8, |byte| byte == b' ');
-    // One word alone, and not for a shell: nothing that may be run is taken.
+    // One word alone, and none that a shell may run.
     let start = scan.back(end, 256, |byte| byte > b' ');
     let is_printed = ["echo ", "echo -n ", "printf ", "%s ", "%s' ", "%s\" ", "\\n' ", "\\n\" "]
         .iter()
         .any(|printer| scan.text[..start].ends_with(printer.as_bytes()));
     let value = named::word(scan, start).filter(|value| is_printed && value.end <= end)?;
-    let reader = rest_of_command(scan, after).trim_ascii();
-    let is_for_shell = reader.ends_with(b"sh") && !reader.contains(&b' ');
     let text = &scan.text[value.clone()];
-    if text.len() < 4 || is_path(text) || text.contains(&b'|') || is_for_shell {
+    let may_be_run = text.iter().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(byte))
+        && is_shell_on_input(rest_of_command(scan, after));
+    if text.len() < 4 || is_path(text) || text.contains(&b'|') || may_be_run {
         return None;
     }
     if scan.text[at..].starts_with(b"chpasswd") {
@@ -92,6 +92,19 @@ pub(super) fn piped_before(scan: &mut Scan<'_>, at: usize, after: usize) -> Opti
         scan.password(value)
     };
     None
+}
+
+/// Whether these arguments of `sudo` start a shell that takes its commands from the pipe.
+fn is_shell_on_input(arguments: &[u8]) -> bool {
+    let words = || arguments.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    let is_shell = |word: &[u8]| {
+        let name = word.rsplit(|&byte| byte == b'/').next().unwrap_or(word);
+        matches!(name, b"sh" | b"bash" | b"dash" | b"ksh" | b"zsh" | b"fish" | b"su")
+    };
+    match words().rfind(|word| !word.starts_with(b"-")) {
+        Some(program) => is_shell(program),
+        None => words().any(|flag| matches!(flag, b"-i" | b"-s")),
+    }
 }
 
 /// The login in `sqlplus scott/tiger@db`, or in a JDBC URL.
@@ -106,8 +119,13 @@ pub(super) fn oracle(scan: &mut Scan<'_>, after: usize) -> Option<usize> {
 pub(super) fn htpasswd(scan: &mut Scan<'_>, mut at: usize) -> Option<usize> {
     let (mut is_given, mut before_password) = (false, 2usize);
     for _ in 0..8 {
-        let word = scan.ahead(at, 256);
-        let word = &word[..run_of(word, |byte| byte > b' ' && !b";|&".contains(&byte))];
+        at = named::blanks(scan, at);
+        let ahead = scan.ahead(at, 256);
+        let length = match ahead {
+            [quote @ (b'"' | b'\''), inside @ ..] => memchr::memchr(*quote, inside)? + 2,
+            _ => run_of(ahead, |byte| byte > b' ' && !b";|&".contains(&byte)),
+        };
+        let word = &ahead[..length];
         if let Some(letters) = word.strip_prefix(b"-") {
             is_given |= letters.contains(&b'b');
             before_password = before_password.saturating_sub(usize::from(letters.contains(&b'n')));

@@ -151,7 +151,8 @@ pub(super) fn is_bare_key(value: &[u8]) -> bool {
 /// One word with letters and digits, and no address or path.
 pub(super) fn is_like_a_password(value: &[u8]) -> bool {
     let has = |kind: fn(&u8) -> bool| value.iter().any(kind);
-    let is_address = value.contains(&b'@') && value.contains(&b'.') || is_path(value);
+    let ending = value.rsplit(|&byte| byte == b'.').next().unwrap_or(value);
+    let is_address = value.contains(&b'@') && ending.iter().all(u8::is_ascii_alphabetic) || is_path(value);
     value.len() >= 6
         && has(u8::is_ascii_digit)
         && has(u8::is_ascii_alphabetic)

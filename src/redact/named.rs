@@ -36,7 +36,7 @@ fn is_name_byte(byte: u8) -> bool {
 
 /// Looks at the name that has a telling part from `from` to `to`.
 pub(super) fn at(scan: &mut Scan<'_>, from: usize, to: usize) {
-    if to <= scan.named_through {
+    if to <= scan.named_through || scan.judged.contains(&(to - 1)) {
         return;
     }
     let end = to + run_of(scan.ahead(to, 64), |byte| is_word(byte) || byte == b'-');
@@ -194,9 +194,10 @@ impl Site {
     fn default_of_variable(&self, scan: &mut Scan<'_>, at: usize) -> Option<usize> {
         scan.text[..self.name.start].ends_with(b"variable \"").then_some(())?;
         let block = scan.ahead(at, 512);
-        let word = memchr::memmem::find(&block[..run_of(block, |byte| byte != b'}')], b" default ")?;
-        let join = blanks(scan, at + word + 8);
-        (scan.ahead(join, 1) == b"=").then(|| self.value(scan, blanks(scan, join + 1), Join::Spaced))?
+        let join = memchr::memmem::find_iter(&block[..run_of(block, |byte| byte != b'}')], b"default")
+            .map(|word| blanks(scan, at + word + 7))
+            .find(|&join| scan.ahead(join, 1) == b"=")?;
+        self.value(scan, blanks(scan, join + 1), Join::Spaced)
     }
 
     /// SQL's `PASSWORD '…'`, PowerShell's `SecureString "…"`, and netrc's `login bob password …`.
@@ -291,7 +292,7 @@ impl Site {
         let is_secret = is_value && self.is_secret_literal(value);
         // A long value is not read again from each name in it, which would be slow.
         if is_secret || (!is_quoted && value.len() > 256) {
-            scan.named_through = scan.named_through.max(if is_secret { range.end } else { range.end - 128 });
+            scan.judged = range.start..if is_secret { range.end } else { range.end - 128 };
         }
         is_secret.then(|| scan.add(range, self.class.kind()))?
     }
@@ -299,6 +300,7 @@ impl Site {
 
 pub(super) fn cookies(scan: &mut Scan<'_>, mut at: usize) -> Option<usize> {
     at += run_of(scan.ahead(at, 2), |byte| b"\"'[".contains(&byte));
+    let first = Some(at).filter(|at| !scan.cookies.contains(at))?;
     loop {
         let name = run_of(scan.ahead(at, 64), is_name_byte);
         let is_attribute = ["path", "domain", "expires", "max-age", "samesite"]
@@ -316,7 +318,7 @@ pub(super) fn cookies(scan: &mut Scan<'_>, mut at: usize) -> Option<usize> {
         {
             scan.add(start..end, "cookie");
         }
-        scan.named_through = end;
+        scan.cookies = first..end;
         at = (scan.ahead(end, 1) == b";").then(|| blanks(scan, end + 1))?;
     }
 }

@@ -13,15 +13,28 @@ pub(super) struct Scan<'a> {
     pub found: Vec<(Range<usize>, &'static str)>,
     /// Names that end before this have been looked at.
     pub named_through: usize,
+    /// The last value that was judged whole. Names between it and its own name are still to be looked at.
+    pub judged: Range<usize>,
     /// Tables that end before this have been read.
     pub tables_through: usize,
+    /// The last list of cookies that was read.
+    pub cookies: Range<usize>,
     /// For each program's name, how far the last command with it was read.
     pub programs_through: Vec<(&'static [u8], usize)>,
 }
 
 impl<'a> Scan<'a> {
     pub fn new(text: &'a [u8], names: &'a [Vec<u8>]) -> Self {
-        Self { text, names, found: Vec::new(), named_through: 0, tables_through: 0, programs_through: Vec::new() }
+        Self {
+            text,
+            names,
+            found: Vec::new(),
+            named_through: 0,
+            judged: 0..0,
+            tables_through: 0,
+            cookies: 0..0,
+            programs_through: Vec::new(),
+        }
     }
 
     pub fn run(&mut self) {

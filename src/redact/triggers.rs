@@ -173,10 +173,10 @@ const SHAPES: &[(&str, Shape)] = &[
     ("ssh-keygen", Program(&[("-N", Apart), ("-P", Apart)])),
     ("openssl", Program(&[("-k", Apart)])),
     ("ldapsearch,ldapadd,ldapmodify", Program(&[("-w", Apart)])),
-    ("secret set ", Program(&[("--body", Apart), ("-b", Apart)])),
+    ("secret set ", Program(&[("--body", Apart), ("-b", Either)])),
     ("sqlplus ,oracle:thin:", Oracle),
     ("is generated for ,Unseal Key ,Recovery Key ", Announced),
-    ("sudo -S,word-stdin,--with-token,chpasswd", Piped),
+    ("sudo -S,sudo -kS,sudo -k -S,word-stdin,--with-token,chpasswd", Piped),
     ("htpasswd ", Htpasswd),
     (":5432:", PgPass),
 ];

@@ -59,13 +59,14 @@ impl<'a> Walk<'a> {
 
     fn object(&mut self, members: &[(Str<'a>, Node<'a>)], named: Option<Name>) {
         // `{"name": "DB_PASSWORD", "value": …}`
-        let label = members.iter().find_map(|(name, value)| match value {
+        let labels = members.iter().filter_map(|(name, value)| match value {
             Node::String(label) if ["name", "key"].iter().any(|usual| name.0.eq_ignore_ascii_case(usual)) => {
                 self.classify(*label)
             }
             Node::String(kind) if kind.0 == "SecureString" => Some(Name::Sure("password")),
             _ => None,
         });
+        let label = labels.min_by_key(|label| matches!(label, Name::Maybe(_)));
         self.each(*b"{}", members, |walk, _, (name, value)| {
             walk.string(*name, None, Vec::new());
             walk.out.push(b':');

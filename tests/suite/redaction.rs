@@ -160,6 +160,7 @@ fn redaction_hides_no_command_and_keeps_source_code() {
         "a|password\n-|-\ncat x|python3.11\ncat x|./Run2/now",
         "mnemonic = \"mov\"\nsqlplus / as sysdba\nauth=(user, password)",
         "echo reboot | sudo -S sh\necho './run now' | sudo -S tee x\necho $TOKEN | docker login --password-stdin",
+        "echo reboot | sudo -S bash -s\necho reboot | sudo -S -i\necho reboot | sudo -S -u root /bin/sh -",
         "password: the one to sign in with\npassphrase: used to unlock it\npassword = first if first else second",
         "openssl req -key server.pem\nssh-keygen -N '' -f id\ncurl -b cookies.txt example.org\nhtpasswd -c users bob",
         "docker run -p 127.0.0.1:5432:5432 postgres\nmain.rs:5432:12:error",
@@ -300,6 +301,18 @@ fn a_password_that_only_its_program_or_its_file_gives_away_goes() {
         "create user bob with password '«sunflower»';",
         "ALTER ROLE bob WITH PASSWORD '«sunflower»';",
         "cd / && echo «Tr0ub4dor» | sudo -S ls",
+        "echo «sunflower» | sudo -S ./install.sh",
+        "echo «Tr0ub4dor» | sudo -kS su",
+        "gh secret set DEPLOY -b\"«Tr0ub4dor»\"",
+        "htpasswd  -b \"my users\" bob «Tr0ub4dor»",
+        "variable \"db_password\" {\n\tdescription = \"no default here\"\n\tdefault\t= \"«sunflower»\"\n}",
+        ",user,password\n0,bob,«Tr0ub4dor»",
+        "created (UTC),password\ntoday,«Tr0ub4dor»",
+        "|user|password|\n|:-:|:-:|\n|bob|«Tr0ub4dor»|",
+        "user|password\nbob|«Tr0ub4dor»\n(1 row)",
+        "user,password\r\n\r\nragged\r\nbob,«Tr0ub4dor»",
+        "note,password\n\"two\nlines\",«Tr0ub4dor»",
+        "user,password\nbob,-\n\npassword,commit\n«Tr0ub4dor»,Build2027x",
         "printf '%s' \"«Tr0ub4dor»\"|docker login -u bob --password-stdin",
     ];
     for (marked, kept) in texts.iter().zip(stored(&texts.map(|text| text.replace(['«', '»'], "")))) {
@@ -307,6 +320,39 @@ fn a_password_that_only_its_program_or_its_file_gives_away_goes() {
         let marker = kept.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)).unwrap_or_default();
         assert!(marker.starts_with("[REDACTED:") && marker.ends_with(']') && !kept.contains(secret), "{kept}");
     }
+}
+
+#[test]
+fn a_secret_further_on_hides_none_before_it() {
+    let around = [
+        "curl ¤ -b lang=en https://example.org",
+        "curl ¤ -b 'sid=«⟨hex:24⟩»; other=«⟨hex:24⟩»'",
+        "curl ¤ -u bob:«⟨alnum:12⟩»",
+        "variable \"db_password\" {\n  # ¤\n  default = \"«⟨alnum:20⟩»\"\n}",
+        "user,password\n¤,«Ab1⟨alnum:12⟩»",
+    ];
+    let inside = [
+        "-H 'Authorization: Bearer «⟨alnum:24⟩»'",
+        "-H 'X-Api-Key: «⟨hex:32⟩»'",
+        "-H 'Cookie: session=«⟨hex:32⟩»'",
+        "-d password=«⟨password⟩» -v",
+    ];
+    let mut random = fastrand::Rng::with_seed(5);
+    let templates = around.iter().flat_map(|around| inside.map(|inside| around.replace('¤', inside)));
+    let (texts, secrets): (Vec<_>, Vec<_>) = templates.map(|template| fill(&template, &mut random)).unzip();
+    for (kept, secrets) in stored(&texts).iter().zip(&secrets) {
+        assert!(!leaks(kept, secrets), "{kept}");
+    }
+}
+
+#[test]
+fn the_surest_name_beside_a_value_decides() {
+    let scratch = Scratch::new();
+    let arguments = r#"[{"Name":"/prod/key","Type":"SecureString","Value":"Tr0ub4dor"},
+        {"key":"auth","name":"password","value":"Tr0ub4dor"},{"keystrokes":"Tr0ub4dor@home.1"}]"#;
+    let call = ToolCall::new("look", Json::parse(arguments).unwrap());
+    drop(scratch.recorder().begin(&call, &Policy::default()).unwrap());
+    assert!(!scratch.text().contains("Tr0ub4dor"), "{}", scratch.text());
 }
 
 #[test]
