@@ -1,6 +1,7 @@
 """Records the tool calls of an agent of the OpenAI Agents SDK: `record(recorder, agent)`."""
 
 import copy
+import dataclasses
 import functools
 import inspect
 import json
@@ -54,9 +55,6 @@ def record(recorder: Recorder, agent: AnyAgent) -> AnyAgent:
             for server in self.mcp_servers:
                 _record_server(server)
             tools = await super().get_all_tools(run_context, *args, **kwargs)
-            for tool in tools:
-                if isinstance(tool, ComputerTool):
-                    _record_computer(recorder, self.name, await resolve_computer(tool=tool, run_context=run_context))
             return [_recorded(recorder, self.name, tool) for tool in tools]
 
     # A class and not an attribute, because `clone` keeps only that.
@@ -124,6 +122,12 @@ def _recorded(recorder: Recorder, agent: str, tool: Any) -> Any:
                 around(getattr(tool.editor, action), _describe_edit, functools.partial(ApplyPatchResult, "failed")),
             )
         tool.editor = editor
+    elif isinstance(tool, ComputerTool):
+        # Through the tool that was given, so that the SDK still makes one computer for a run, and disposes of it.
+        async def borrow(*, run_context: Any) -> Any:
+            return _RecordedComputer(recorder, agent, await resolve_computer(tool=tool, run_context=run_context))
+
+        return dataclasses.replace(tool, computer=borrow)
     return tool
 
 
@@ -140,27 +144,34 @@ def _describe_edit(edit: Any) -> tuple[str, Any, str | None]:
     return edit.type, {"path": edit.path, "content": edit.diff, "new_path": edit.move_to}, edit.call_id
 
 
-def _record_computer(recorder: Recorder, agent: str, computer: Any) -> None:
-    """In place, since the SDK keeps one computer for a run and agents may share it."""
+class _RecordedComputer:
+    """One agent's use of a computer, which others may share. The driver's calls to itself do not pass here."""
 
-    def record_action(name: str) -> None:
-        def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-            user: tuple[Recorder, str] = computer._callseal_user
-            recorder, agent = user
-            # Under this name, redaction looks for a password.
-            arguments = (
-                {"keystrokes": next(iter((*args, *kwargs.values())))} if name == "type" else by_name(args, kwargs)
-            )
-            return recorder.call(f"computer_{name}", arguments, agent=agent, session=_session())
+    def __init__(self, recorder: Recorder, agent: str, computer: Any) -> None:
+        def recorded(name: str) -> Any:
+            def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+                # Under this name, redaction looks for a password.
+                arguments = (
+                    {"keystrokes": next(iter((*args, *kwargs.values())))} if name == "type" else by_name(args, kwargs)
+                )
+                return recorder.call(f"computer_{name}", arguments, agent=agent, session=_session())
 
-        action = getattr(computer, name)
-        by_name = arguments_by_name(action, ())
-        setattr(computer, name, wrapped(action, call))
+            action = getattr(computer, name)
+            by_name = arguments_by_name(action, ())
+            return wrapped(action, call)
 
-    if not hasattr(computer, "_callseal_user"):
-        for name in Computer.__abstractmethods__:
-            record_action(name)
-    computer._callseal_user = recorder, agent
+        vars(self).update({name: recorded(name) for name in Computer.__abstractmethods__}, _computer=computer)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """The SDK, and hooks, ask what kind of computer it is."""
+        return type(self._computer)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self)["_computer"], name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._computer, name, value)
 
 
 def _session(context: object = None) -> str | None:

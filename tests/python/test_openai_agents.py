@@ -135,16 +135,6 @@ def test_each_action_of_a_computer_is_recorded_and_a_denied_one_ends_the_run(scr
     methods = {name: lambda self: "png" for name in kind.__abstractmethods__} | {"type": type_text}
     screen = type("Screen", (kind,), {name: as_kind(method) for name, method in methods.items()})
 
-    def types(text):
-        return ResponseComputerToolCall(
-            id=text,
-            call_id=text,
-            type="computer_call",
-            status="completed",
-            pending_safety_checks=[],
-            actions=[{"type": "type", "text": text}],
-        )
-
     rule = "[[rule]]\nid = 'no'\neffect = 'deny'\ntool = 'computer_type'\nargument = { path = 'keystrokes', equals = 'no' }"
     recorder = callseal.Recorder(scratch.ledger, policy=callseal.Policy(rule))
     tool = agents.ComputerTool(lambda run_context: screen())
@@ -158,3 +148,83 @@ def test_each_action_of_a_computer_is_recorded_and_a_denied_one_ends_the_run(scr
         ("computer_screenshot", "success"),
         ("computer_type", "denied"),
     ]
+
+
+def types(text):
+    return ResponseComputerToolCall(
+        id=text,
+        call_id=text,
+        type="computer_call",
+        status="completed",
+        pending_safety_checks=[],
+        actions=[{"type": "type", "text": text}],
+    )
+
+
+async def any_action(self, *args):
+    await asyncio.sleep(0)
+    return "png"
+
+
+class Keyboard(
+    type("Idle", (agents.AsyncComputer,), dict.fromkeys(agents.AsyncComputer.__abstractmethods__, any_action))
+):
+    pressed = ""
+
+    async def type(self, text):
+        for letter in text:
+            await self.keypress([letter])
+
+    async def keypress(self, keys):
+        self.pressed += keys[0]
+
+
+def test_agents_that_share_a_computer_each_meet_their_own_rules_and_its_inner_calls_are_not_spelt_out(scratch):
+    rule = "[[rule]]\nid = 'no'\neffect = 'deny'\nagent = 'reader'"
+    recorder, keyboard, seen = callseal.Recorder(scratch.ledger, policy=callseal.Policy(rule)), Keyboard(), []
+
+    class Hooks(agents.RunHooks):
+        async def on_tool_end(self, context, agent, tool, result):
+            seen.append((isinstance(tool.computer, Keyboard), tool.computer.pressed))
+
+    async def run(name):
+        agent = Agent(name, model=model(types(f"{name}123")), tools=[agents.ComputerTool(keyboard)])
+        return await Runner.run(record(recorder, agent), "go", hooks=Hooks())
+
+    async def both():
+        return await asyncio.gather(run("reader"), run("writer"), return_exceptions=True)
+
+    assert isinstance(asyncio.run(both())[0], callseal.Denied)
+    assert seen == [(True, "writer123")]
+    assert sorted((call["agent"], call["tool"]) for call in scratch.entries("tool_call")) == [
+        ("reader", "computer_type"),
+        ("writer", "computer_screenshot"),
+        ("writer", "computer_type"),
+    ]
+
+
+def test_a_provider_makes_one_computer_for_each_run_and_gets_it_back(scratch):
+    made, disposed = [], []
+
+    def create(run_context):
+        made.append(Keyboard())
+        return made[-1]
+
+    @function_tool(needs_approval=True)
+    def pause() -> str:
+        return "on"
+
+    provider = agents.ComputerProvider(create, lambda run_context, computer: disposed.append(computer))
+    turns = model(function_call("pause", {}, call_id="c"), types("one"), types("two"))
+    agent = Agent("user", model=turns, tools=[pause, agents.ComputerTool(provider)])
+    record(callseal.Recorder(scratch.ledger), agent)
+
+    async def pause_and_resume():
+        state = await agents.RunState.from_json(agent, (await Runner.run(agent, "go")).to_state().to_json())
+        state.approve(state.get_interruptions()[0])
+        await Runner.run(agent, state)
+
+    asyncio.run(pause_and_resume())
+    assert [computer.pressed for computer in made] == ["", "onetwo"]
+    assert disposed == made
+    assert scratch.outcomes().count(("computer_type", "success")) == 2
