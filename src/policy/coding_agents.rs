@@ -43,9 +43,11 @@ impl OtherNames {
 
     /// Whether `pattern`, as `mcp__SERVER__TOOL`, could mean this tool, whose server is not known.
     pub fn may_be(&self, pattern: &Wildcard) -> bool {
-        let tool_part = || pattern.as_str().strip_prefix("mcp__")?.rsplit("__").next();
-        self.lacks_server
-            && tool_part().zip(self.mcp.first()).is_some_and(|(part, bare)| Wildcard::new(part).matches(bare))
+        // Either name may hold `__` itself.
+        let ends_in = |(both, bare): (&str, &String)| {
+            both.match_indices("__").any(|(at, between)| Wildcard::new(&both[at + between.len()..]).matches(bare))
+        };
+        self.lacks_server && pattern.as_str().strip_prefix("mcp__").zip(self.mcp.first()).is_some_and(ends_in)
     }
 
     /// Any server can call a tool `read`, so a bare name is enough to stop a call, and not to allow one.

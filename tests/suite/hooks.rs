@@ -84,6 +84,7 @@ fn one_rule_holds_for_every_agents_name_and_shape() {
         "host = 'evil.example'",
         "tool = 'drop_table'",
         "tool = 'mcp__shop__pay'",
+        "tool = 'mcp__shop__admin__refund'",
     ];
     let rules = rules.iter().enumerate().map(|(id, rule)| format!("[[rule]]\nid = 'r{id}'\neffect = 'deny'\n{rule}\n"));
     scratch.write("home/policy.toml", format!("extends = ['coding']\n{}", rules.collect::<String>()));
@@ -110,6 +111,7 @@ fn one_rule_holds_for_every_agents_name_and_shape() {
         ("claude", "mcp__db__drop_table", json!({})),
         ("gemini", "mcp_my_db_drop_table", json!({})),
         ("cursor", "MCP:drop_table", json!({})),
+        ("cursor", "MCP:admin__refund", json!({})),
         ("codex", "Bash", json!({"command": "callseal uninstall codex"})),
     ] {
         let event = with(&before(tool, input), json!({"mcp_context": {"server_name": "my_db"}}));

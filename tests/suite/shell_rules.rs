@@ -262,6 +262,9 @@ fn launchers_global_options_and_parent_folders_hide_nothing() {
         !awk 'BEGIN { system(\"git push -f\") }'
         !awk '{ print | \"git push -f\" }' notes
         !awk 'BEGIN { while ((getline line < \".env\") > 0) print line }'
+        !gawk -e 'BEGIN { system (\"git push -f\") }'
+        !awk 'BEGIN { \"git push -f\" | getline said }'
+        !awk 'BEGIN { print \"\\\"\", \"\\\\\"; system(\"git push -f\") }'
         !awk '{ print >> \"/dev/sda\" }' notes
         awk '$1 > \"a\" || \"git push -f\" == $2 { print \".env\" }' notes
         kubectl get pod delete

@@ -181,9 +181,14 @@ impl Shell<'_, '_> {
 
     /// The quoted files that an awk program redirects to and from, and the commands that it starts.
     pub(super) fn awk_code(&mut self, code: &str) {
-        for [before, literal] in code.split('"').collect::<Vec<_>>().as_chunks().0 {
-            let (before, is_path) = (before.trim_end(), literal.contains(['/', '.']));
-            if before.ends_with("system(") || (before.ends_with('|') && !before.ends_with("||")) {
+        // Spelt otherwise, so that each double quote that is left opens or closes a string.
+        let code = code.replace(r"\\", r"\134").replace("\\\"", "'");
+        let pieces: Vec<_> = code.split('"').collect();
+        for [before, literal, after] in pieces.array_windows().step_by(2) {
+            let [before, after] = [before, after].map(|code| code.replace(char::is_whitespace, ""));
+            let is_path = literal.contains(['/', '.']);
+            let is_piped = (before.ends_with('|') && !before.ends_with("||")) || after.starts_with("|getline");
+            if before.ends_with("system(") || is_piped {
                 self.apart(|shell| shell.deeper(|shell| shell.source(literal, &Stream::default())));
             } else if is_path && before.ends_with(['>', '<']) {
                 self.touch(literal, if before.ends_with('>') { Touch::WRITE } else { Touch::READ });
