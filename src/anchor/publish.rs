@@ -1,7 +1,7 @@
 //! Makes a checkpoint of the durable entries, and hands it to each place that lacks it.
 
 use std::cell::RefCell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -11,7 +11,8 @@ use super::{AnchorSink, Checkpoint, Places, Publication};
 
 use crate::error::{Breach, Error};
 use crate::ledger::{self, Probe};
-use crate::{Home, paths};
+use crate::read::Reader;
+use crate::{BoxError, Home, paths};
 
 /// What [`anchor`] did.
 #[derive(Debug, Clone)]
@@ -70,7 +71,9 @@ fn run(dir: &Path, home: &Home, places: &Places) -> Result<Anchored, Error> {
         }
         let sent = match probe.end.context.case.mode.allow_connection() {
             Err(refusal) if sink.is_remote() => Err(format!("{refusal}; use `anchor --print`").into()),
-            _ => sink.publish(&Publication { checkpoint: &checkpoint, last_size: progress.size, tree: &tree }),
+            _ => keep_off_evidence(sink, &dir, home).and_then(|()| {
+                sink.publish(&Publication { checkpoint: &checkpoint, last_size: progress.size, tree: &tree })
+            }),
         };
         if let Some(receipt) = sent.as_ref().ok().filter(|receipt| !receipt.is_empty()) {
             store.keep_receipt(&place, &checkpoint, receipt)?;
@@ -84,6 +87,15 @@ fn run(dir: &Path, home: &Home, places: &Places) -> Result<Anchored, Error> {
     };
     let places = places.sinks.iter().map(|sink| publish(&**sink)).collect::<Result<_, Error>>()?;
     Ok(Anchored { checkpoint: checkpoint.clone(), places })
+}
+
+/// A local place is named by its path.
+fn keep_off_evidence(sink: &dyn AnchorSink, dir: &Path, home: &Home) -> Result<(), BoxError> {
+    let place = PathBuf::from(sink.name());
+    if !sink.is_remote() && place.is_absolute() {
+        Reader::open(dir, home)?.keep_off_evidence(&place)?;
+    }
+    Ok(())
 }
 
 fn extend<'a>(probe: &'a Probe, store: &Store, home: &Home) -> Result<(Checkpoint, Tree<'a>), Error> {
@@ -102,8 +114,7 @@ fn extend<'a>(probe: &'a Probe, store: &Store, home: &Home) -> Result<(Checkpoin
         Ok(fits.then_some((tree, kept)))
     };
     // The cache is believed only as far as our own signature vouches for it.
-    let own_keys =
-        || crate::read::Reader::open(&snapshot.dir, home).and_then(|reader| reader.keys()).unwrap_or_default();
+    let own_keys = || Reader::open(&snapshot.dir, home).and_then(|reader| reader.keys()).unwrap_or_default();
     let vouched =
         last.as_ref().filter(|last| own_keys().iter().rev().any(|key| last.is_signed_by(&key.vkey) == Some(true)));
     let from_cache = vouched.map(|last| grown(store.nodes(), last.size)).transpose()?.flatten();

@@ -25,7 +25,7 @@ const MOST_OPEN_FILES: usize = 64;
 
 /// Writes the sessions of the ledger in `dir` into the new folder `output`. Returns how many, and how many are closed.
 pub fn write_aat(dir: &Path, home: &Home, output: &Path) -> Result<(u64, u64), BoxError> {
-    to_folder(output, dir, |folder| {
+    to_folder(output, dir, home, |folder| {
         let reader = super::verified(dir, home)?;
         let (ledger_id, key_id) = (reader.case()?.ledger_id, reader.keys()?.pop().expect("a ledger has a key").key_id);
         let signer = Signer::new(&*home.keys.find(ledger_id, key_id)?)?;

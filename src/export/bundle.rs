@@ -21,7 +21,7 @@ pub fn write_bundle(
     output: &Path,
     withhold_bodies: bool,
 ) -> Result<(u64, VerifierKey), BoxError> {
-    to_folder(output, dir, |bundle| {
+    to_folder(output, dir, home, |bundle| {
         let (ledger_id, size, keys) = copy_ledger(dir, home, bundle, withhold_bodies)?;
         let vkey = keys[0].vkey.clone();
         let signer = keys.iter().rfind(|key| key.from_seq <= size + 1).expect("the first key starts at 1");
@@ -69,7 +69,7 @@ pub fn write_bundle(
         let mut out = std::io::BufWriter::new(&page);
         write_report(&mut out, &subject, &Filter::default())?;
         // It gets its name only now, as the check that it shows would take it for a stray file.
-        to_file(&bundle.join(manifest::REPORT), dir, |named| {
+        to_file(&bundle.join(manifest::REPORT), dir, home, |named| {
             let mut page = out.into_inner().map_err(|error| error.into_error())?;
             std::io::Seek::rewind(&mut page)?;
             Ok(std::io::copy(&mut page, named).map(drop)?)
@@ -88,7 +88,7 @@ fn copy_ledger(
     // Held throughout, so that no erasure lands between the checkpoint and the copy.
     let _before = super::verified(dir, home)?;
     let (checkpoint, reader) = (checkpoint(dir, home)?, Reader::open(dir, home)?);
-    to_file(&bundle.join(crate::ledger::ACTIVE), dir, |out| {
+    to_file(&bundle.join(crate::ledger::ACTIVE), dir, home, |out| {
         let mut lines = reader.snapshot.lines(Position::default());
         for seq in 1..=checkpoint.size {
             let (_, bytes) = lines.next()?.ok_or_else(|| reader.snapshot.damaged())?;

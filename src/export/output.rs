@@ -1,4 +1,4 @@
-//! Where an export goes: never into its ledger or over its evidence, and under its name only once it is whole.
+//! Where an export goes: never into its ledger or over its evidence or keys, and under its name only once it is whole.
 
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use crate::ledger::is_segment;
 use crate::read::Reader;
 use crate::{BoxError, Error, Home, disk, paths};
 
-fn place(output: &Path, ledger: &Path) -> Result<PathBuf, Error> {
+fn place(output: &Path, ledger: &Path, home: &Home) -> Result<PathBuf, Error> {
     let output = paths::locate(output)?;
     if output.starts_with(paths::locate(ledger)?) {
         return Err(Error::Usage(format!(
@@ -16,25 +16,33 @@ fn place(output: &Path, ledger: &Path) -> Result<PathBuf, Error> {
             output.display()
         )));
     }
-    // Another tool's log, or a folder of ledgers, has none.
-    let evidence = Reader::open(ledger, &Home::default()).and_then(|reader| reader.evidence()).unwrap_or_default();
-    match evidence.iter().find(|item| output.starts_with(paths::resolve(item.registered.path.as_ref()))) {
-        Some(item) => Err(Error::Usage(format!(
-            "writing {} would change evidence item {}; write it elsewhere",
-            output.display(),
-            item.id
-        ))),
-        None => Ok(output),
+    let mut own = home.key_places().into_iter().chain(home.setting_places()).chain(home.folder("heads"));
+    if own.any(|place| output.starts_with(paths::resolve(&place))) {
+        return Err(Error::Usage(format!(
+            "{} is among callseal's keys and settings; write it elsewhere",
+            output.display()
+        )));
     }
+    // Another tool's log, or a folder of ledgers, has no evidence.
+    let Ok(reader) = Reader::open(ledger, &Home::default()) else { return Ok(output) };
+    reader.keep_off_evidence(&output)?;
+    if output.is_file() && reader.evidence().is_err() {
+        return Err(Error::Usage(format!(
+            "{} may be evidence, as the ledger's list of it cannot be read whole; name a new file",
+            output.display()
+        )));
+    }
+    Ok(output)
 }
 
 /// Makes what `write` writes the file `output`, for its owner alone.
 pub fn to_file(
     output: &Path,
     ledger: &Path,
+    home: &Home,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<(), BoxError>,
 ) -> Result<(), BoxError> {
-    let output = place(output, ledger)?;
+    let output = place(output, ledger, home)?;
     if output.metadata().is_ok_and(|found| !found.is_file()) {
         return Err(format!("{} is not a file; name one, or `-` for standard output", output.display()).into());
     }
@@ -58,9 +66,10 @@ pub fn to_file(
 pub(super) fn to_folder<T>(
     output: &Path,
     ledger: &Path,
+    home: &Home,
     fill: impl FnOnce(&Path) -> Result<T, BoxError>,
 ) -> Result<T, BoxError> {
-    let output = place(output, ledger)?;
+    let output = place(output, ledger, home)?;
     if output.exists() && !std::fs::read_dir(&output).is_ok_and(|mut items| items.next().is_none()) {
         return Err(format!("{} is there already; name a new folder", output.display()).into());
     }

@@ -1,11 +1,12 @@
 //! A case's registered evidence, and the files that its calls made.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::{Integrity, Reader};
-use crate::Error;
 use crate::case::{FileDigest, Item, Registration};
 use crate::entry::{EvidenceState, Line};
+use crate::{Error, paths};
 
 impl Reader {
     /// Each registered item, in the order of registration. It reads only the entries about evidence.
@@ -41,6 +42,38 @@ impl Reader {
             }
         }
         Ok(items)
+    }
+
+    /// Refuses a place to write to that is at or under registered evidence.
+    pub(crate) fn keep_off_evidence(&self, output: &Path) -> Result<(), Error> {
+        let items = match self.evidence() {
+            Ok(items) => items.into_iter().map(|item| (item.id, item.registered)).collect(),
+            Err(_) => self.claimed_evidence()?,
+        };
+        let output = paths::resolve(output);
+        match items.iter().find(|(_, registered)| output.starts_with(paths::resolve(registered.path.as_ref()))) {
+            Some((id, _)) => Err(Error::Usage(format!(
+                "writing {} would change evidence item {id}; write it elsewhere",
+                output.display()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// What any line says is evidence, sound or not: damage is no leave to write there.
+    fn claimed_evidence(&self) -> Result<Vec<(String, FileDigest)>, Error> {
+        #[derive(serde::Deserialize)]
+        struct Claim {
+            item_id: String,
+            body: Registration,
+        }
+        let (mut lines, mut claims) = (self.snapshot.lines(Default::default()), Vec::new());
+        let member = memchr::memmem::Finder::new(b"\"item_id\":");
+        while let Some((_, bytes)) = lines.next()? {
+            let claim = member.find(bytes).and_then(|_| serde_json::from_slice::<Claim>(bytes).ok());
+            claims.extend(claim.map(|claim| (claim.item_id, claim.body.registered)));
+        }
+        Ok(claims)
     }
 
     /// Each file that a call made, with the newest entry that names it and its digest there.

@@ -156,7 +156,7 @@ impl CommandLine {
         let file = self.resolved.as_ref().map_or(&*self.program, |path| path.as_os_str());
         let mut child = match start(Command::new(file).arg0(&self.program)) {
             // A script with no `#!` line, which POSIX has `execvp` give to the shell.
-            Err(cause) if cause.raw_os_error() == Some(nix::libc::ENOEXEC) => {
+            Err(cause) if cause.raw_os_error() == Some(nix::libc::ENOEXEC) && is_text(file) => {
                 start(Command::new("/bin/sh").arg("--").arg(file))?
             }
             started => started?,
@@ -175,6 +175,13 @@ impl CommandLine {
         let [stdout, stderr] = tees.map(|tee| tee.finish(unwritten));
         Ok(ProcessOutput { status, stdout, stderr })
     }
+}
+
+/// A shell would take a program for another machine for a script too, and run scraps of it.
+fn is_text(file: &OsStr) -> bool {
+    let mut start = [0; 128];
+    let read = std::fs::File::open(file).and_then(|mut file| io::Read::read(&mut file, &mut start));
+    read.is_ok_and(|length| !start[..length].contains(&0))
 }
 
 /// Writes each byte that is not UTF-8 as the lone surrogate U+DC00 + byte, as Python does, so that none is lost.

@@ -230,3 +230,29 @@ fn no_output_goes_over_the_evidence_or_into_the_ledger_and_verify_says_what_it_d
     scratch.callseal(&["verify"]).exits(0).says("1 item of evidence not hashed now");
     assert!(!scratch.callseal(&["verify", "--files"]).exits(0).out.contains("not hashed"));
 }
+
+#[test]
+fn neither_damage_nor_an_anchor_lets_an_output_into_the_evidence_or_the_keys() {
+    let scratch = case_with_evidence();
+    let key = crate::common::files(&scratch.path("home/keys")).remove(0);
+    scratch.command(&["prove", "--seq", "2", "-o"]).arg(key).ran().exits(2).says("keys and settings");
+    scratch.callseal(&["anchor", "--anchors", "folder/anchors"]).says("would change evidence item E2");
+
+    let (clean, image) = (scratch.text(), std::fs::read(scratch.path("image")).unwrap());
+    for (old, new, outputs) in [
+        ("\"E1\"", "\"E7\"", &["image", "folder/new"][..]),
+        ("\"E2\"", "\"E7\"", &["image", "folder/new"]),
+        ("\"E1\"", "", &["image", "folder/new"]),
+        ("\"E2\"", "", &["image"]),
+    ] {
+        scratch.overwrite(clean.replace(old, new));
+        for output in outputs {
+            scratch.callseal(&["report", "-o", output]).exits(2).says("evidence");
+        }
+        scratch.callseal(&["report", "-o", "new.html"]).says("Wrote");
+        std::fs::remove_file(scratch.path("new.html")).unwrap();
+    }
+    scratch.overwrite(clean);
+    assert_eq!(std::fs::read(scratch.path("image")).unwrap(), image);
+    scratch.callseal(&["verify", "--files"]).exits(0);
+}

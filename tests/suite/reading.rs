@@ -55,6 +55,10 @@ fn damage_is_never_listed_as_sound() {
     scratch.callseal(&["log"]).says("entry 1 is missing");
     scratch.overwrite(clean.concat() + "{\"v\":1,\"se");
     scratch.callseal(&["show"]).exits(0).says("number: 2");
+    for newest in 5..7 {
+        scratch.overwrite([&clean[..newest].concat(), "noise\n", &clean[newest + 1..].concat()].concat());
+        scratch.callseal(&["show"]).exits(1).says("DAMAGED");
+    }
     scratch.overwrite(clean[..5].concat());
     scratch.callseal(&["log"]).says("calls may be missing");
 }

@@ -96,6 +96,8 @@ fn a_script_with_no_first_line_runs_as_it_would_from_a_shell() {
     let scratch = Scratch::new();
     scratch.callseal(&["run", "--", "sh", "-c", "echo 'exit $1' > script && chmod +x script"]).exits(0);
     scratch.callseal(&["run", "--", "./script", "7"]).exits(7);
+    scratch.write("script", b"\x7fELF\x02\x01\x01\0\0\nexit 7\n");
+    scratch.callseal(&["run", "--", "./script"]).exits(126);
 }
 
 #[test]

@@ -76,7 +76,7 @@ impl Export {
             }
             Format::Csv => {
                 let (reader, mut damaged) = (options.reader(&home)?, 0);
-                write_to(&self.output, &dir, |out| write_csv(out, &reader, &filter).map(|rows| damaged = rows))?;
+                write_to(&self.output, &dir, &home, |out| write_csv(out, &reader, &filter).map(|rows| damaged = rows))?;
                 (damaged > 0).then(|| {
                     say(format_args!(
                         "{} marked as damaged; run `callseal verify`",
@@ -92,11 +92,12 @@ impl Export {
 pub fn write_to(
     output: &Path,
     ledger: &Path,
+    home: &callseal::Home,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<(), BoxError>,
 ) -> Result<(), BoxError> {
     if output == Path::new("-") {
         return print(write);
     }
-    to_file(output, ledger, write)?;
+    to_file(output, ledger, home, write)?;
     print(|out| Ok(writeln!(out, "Wrote {}.", harmless(&output.to_string_lossy()))?))
 }

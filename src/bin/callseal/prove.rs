@@ -36,7 +36,7 @@ impl Prove {
             }
             None => prove_entry(&dir, &home, self.seq.unwrap_or_default())?,
         };
-        crate::export::write_to(&self.output, &dir, |out| Ok(out.write_all(proof.as_bytes())?))?;
+        crate::export::write_to(&self.output, &dir, &home, |out| Ok(out.write_all(proof.as_bytes())?))?;
         Ok(ExitCode::SUCCESS)
     }
 }

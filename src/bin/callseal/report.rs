@@ -42,9 +42,9 @@ pub struct Report {
 
 impl Report {
     pub fn execute(self, options: &Options) -> Outcome {
-        let ((path, subject, filter), mut status) =
-            (self.page.open(options, options.home_with_progress()?)?, Status::Intact);
-        crate::export::write_to(&self.output, &path, |out| {
+        let home = options.home_with_progress()?;
+        let ((path, subject, filter), mut status) = (self.page.open(options, home.clone())?, Status::Intact);
+        crate::export::write_to(&self.output, &path, &home, |out| {
             write_report(out, &subject, &filter).map(|found| status = found)
         })?;
         if status != Status::Intact {

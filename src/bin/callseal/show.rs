@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use callseal::entry::EventType;
-use callseal::read::{Entry, Integrity, Row};
+use callseal::read::{Entry, Integrity, Reader, Row};
 use callseal::text::harmless;
 
 use crate::terminal::{BAD, DOUBTFUL, FAINT, STRONG, json_line, print};
@@ -23,15 +23,10 @@ impl Show {
     pub fn execute(self, options: &Options) -> Outcome {
         let home = options.home()?;
         let reader = options.reader(&home)?;
-        let is_wanted = |Entry { prefix, .. }: &Entry| match &self.entry {
-            Some(id) => prefix.entry_id.to_string().eq_ignore_ascii_case(id) || prefix.call_id.as_deref() == Some(id),
-            None => prefix.event_type == EventType::ToolCall,
-        };
-        let by_seq =
-            self.entry.as_ref().and_then(|seq| seq.parse().ok()).map(|seq| reader.row(seq)).transpose()?.flatten();
-        let row = match by_seq {
-            Some(row) => Some(row),
-            None => reader.find(is_wanted)?,
+        let row = match &self.entry {
+            Some(id) => named(&reader, id)?,
+            // Damage after the newest call that can be read is shown instead: it may be a newer one.
+            None => reader.last(1, |row| row.entry.prefix.event_type == EventType::ToolCall)?.next().transpose()?,
         };
         let row = row.ok_or_else(|| {
             let wanted = self.entry.as_ref().map_or("call".to_owned(), |entry| format!("entry `{entry}`"));
@@ -47,6 +42,15 @@ impl Show {
         })?;
         Ok(if row.entries().any(Entry::is_damaged) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
+}
+
+fn named(reader: &Reader, id: &str) -> Result<Option<Row>, callseal::Error> {
+    if let Some(row) = id.parse().ok().map(|seq| reader.row(seq)).transpose()?.flatten() {
+        return Ok(Some(row));
+    }
+    reader.find(|Entry { prefix, .. }| {
+        prefix.entry_id.to_string().eq_ignore_ascii_case(id) || prefix.call_id.as_deref() == Some(id)
+    })
 }
 
 #[derive(serde::Serialize)]
