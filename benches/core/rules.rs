@@ -52,6 +52,7 @@ pub fn redaction() {
         "8Q~",
         "token=$",
         "mysql -p",
+        "password=${",
         "curl -b=a=1;\t",
         "a,password\n\"\n",
     ];

@@ -26,7 +26,8 @@ fn place(output: &Path, ledger: &Path, home: &Home) -> Result<PathBuf, Error> {
     // Another tool's log, or a folder of ledgers, has no evidence.
     let Ok(reader) = Reader::open(ledger, &Home::default()) else { return Ok(output) };
     reader.keep_off_evidence(&output)?;
-    if output.is_file() && reader.evidence().is_err() {
+    // A bundle may lack the list by design.
+    if output.is_file() && reader.snapshot.declared.is_none() && reader.evidence().is_err() {
         return Err(Error::Usage(format!(
             "{} may be evidence, as the ledger's list of it cannot be read whole; name a new file",
             output.display()

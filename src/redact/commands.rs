@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use super::looks::{is_path, run_of};
+use super::looks::is_path;
 use super::named;
 use super::shapes::Scan;
+
+const SHELLS: &str = "sh ash bash csh dash fish ksh mksh tcsh zsh su";
 
 /// How a flag takes its secret.
 #[derive(Clone, Copy, PartialEq)]
@@ -81,8 +83,11 @@ pub(super) fn piped_before(scan: &mut Scan<'_>, at: usize, after: usize) -> Opti
         .any(|printer| scan.text[..start].ends_with(printer.as_bytes()));
     let value = named::word(scan, start).filter(|value| is_printed && value.end <= end)?;
     let text = &scan.text[value.clone()];
-    let may_be_run = text.iter().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(byte))
-        && is_shell_on_input(rest_of_command(scan, after));
+    let has = |kind: fn(&u8) -> bool| text.iter().any(kind);
+    let is_like_a_command =
+        !has(u8::is_ascii_digit) || (!has(u8::is_ascii_uppercase) && has(|byte| b"./;&".contains(byte)));
+    let may_be_run =
+        is_like_a_command && scan.text[at..].starts_with(b"sudo") && is_shell_on_input(rest_of_command(scan, after));
     if text.len() < 4 || is_path(text) || text.contains(&b'|') || may_be_run {
         return None;
     }
@@ -96,15 +101,20 @@ pub(super) fn piped_before(scan: &mut Scan<'_>, at: usize, after: usize) -> Opti
 
 /// Whether these arguments of `sudo` start a shell that takes its commands from the pipe.
 fn is_shell_on_input(arguments: &[u8]) -> bool {
-    let words = || arguments.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-    let is_shell = |word: &[u8]| {
-        let name = word.rsplit(|&byte| byte == b'/').next().unwrap_or(word);
-        matches!(name, b"sh" | b"bash" | b"dash" | b"ksh" | b"zsh" | b"fish" | b"su")
-    };
-    match words().rfind(|word| !word.starts_with(b"-")) {
-        Some(program) => is_shell(program),
-        None => words().any(|flag| matches!(flag, b"-i" | b"-s")),
+    let mut words = arguments.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    let mut is_asked_for = false;
+    while let Some(word) = words.next() {
+        match word {
+            b"-u" | b"-g" | b"-p" => drop(words.next()),
+            [b'-', ..] => is_asked_for |= matches!(word, b"-i" | b"-s"),
+            _ => {
+                let name = word.rsplit(|&byte| byte == b'/').next().unwrap_or(word);
+                let is_shell = SHELLS.split(' ').any(|shell| shell.as_bytes() == name);
+                return is_shell && words.all(|word| word.starts_with(b"-") && word != b"-c");
+            }
+        }
     }
+    is_asked_for
 }
 
 /// The login in `sqlplus scott/tiger@db`, or in a JDBC URL.
@@ -121,11 +131,12 @@ pub(super) fn htpasswd(scan: &mut Scan<'_>, mut at: usize) -> Option<usize> {
     for _ in 0..8 {
         at = named::blanks(scan, at);
         let ahead = scan.ahead(at, 256);
-        let length = match ahead {
-            [quote @ (b'"' | b'\''), inside @ ..] => memchr::memchr(*quote, inside)? + 2,
-            _ => run_of(ahead, |byte| byte > b' ' && !b";|&".contains(&byte)),
+        let mut is_quoted = false;
+        let ends_word = |byte: &u8| {
+            is_quoted ^= b"\"'".contains(byte);
+            !is_quoted && (*byte <= b' ' || b";|&".contains(byte))
         };
-        let word = &ahead[..length];
+        let word = &ahead[..ahead.iter().position(ends_word).unwrap_or(ahead.len())];
         if let Some(letters) = word.strip_prefix(b"-") {
             is_given |= letters.contains(&b'b');
             before_password = before_password.saturating_sub(usize::from(letters.contains(&b'n')));

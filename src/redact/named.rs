@@ -194,10 +194,14 @@ impl Site {
     fn default_of_variable(&self, scan: &mut Scan<'_>, at: usize) -> Option<usize> {
         scan.text[..self.name.start].ends_with(b"variable \"").then_some(())?;
         let block = scan.ahead(at, 512);
-        let join = memchr::memmem::find_iter(&block[..run_of(block, |byte| byte != b'}')], b"default")
-            .map(|word| blanks(scan, at + word + 7))
-            .find(|&join| scan.ahead(join, 1) == b"=")?;
-        self.value(scan, blanks(scan, join + 1), Join::Spaced)
+        // Each of them, since a comment or a description may have the word too.
+        for word in memchr::memmem::find_iter(&block[..run_of(block, |byte| byte != b'}')], b"default") {
+            let join = blanks(scan, at + word + 7);
+            if scan.ahead(join, 1) == b"=" {
+                self.value(scan, blanks(scan, join + 1), Join::Spaced);
+            }
+        }
+        None
     }
 
     /// SQL's `PASSWORD '…'`, PowerShell's `SecureString "…"`, and netrc's `login bob password …`.
@@ -360,10 +364,10 @@ pub(super) fn word(scan: &Scan<'_>, at: usize) -> Option<Range<usize>> {
     }
     let rest = scan.ahead(at, LONGEST);
     let is_plain = |byte: u8| byte > b' ' && !b"\"'`\\;&|<>(),}".contains(&byte);
-    let mut end = run_of(rest, is_plain);
     if matches!(rest, [b'$', b'(' | b'{', ..] | [b'{' | b'<', ..]) {
         return None;
     }
+    let mut end = run_of(rest, is_plain);
     // `a&B9(x` is one password, but `a&next=1` and `a;reboot` are not.
     while end > 0 && matches!(rest.get(end), Some(b'&' | b';' | b'(' | b')' | b',' | b'|' | b'<' | b'>')) {
         let piece = &rest[end + 1..][..run_of(&rest[end + 1..], is_plain)];

@@ -238,6 +238,11 @@ fn neither_damage_nor_an_anchor_lets_an_output_into_the_evidence_or_the_keys() {
     scratch.command(&["prove", "--seq", "2", "-o"]).arg(key).ran().exits(2).says("keys and settings");
     scratch.callseal(&["anchor", "--anchors", "folder/anchors"]).says("would change evidence item E2");
 
+    scratch.callseal(&["export", "--format", "bundle", "--without-bodies", "-o", "bundle"]).exits(0);
+    for _ in 0..2 {
+        scratch.callseal(&["report", "--ledger", "bundle", "-o", "again.html"]).says("Wrote");
+    }
+
     let (clean, image) = (scratch.text(), std::fs::read(scratch.path("image")).unwrap());
     for (old, new, outputs) in [
         ("\"E1\"", "\"E7\"", &["image", "folder/new"][..]),

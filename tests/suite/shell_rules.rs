@@ -265,6 +265,10 @@ fn launchers_global_options_and_parent_folders_hide_nothing() {
         !gawk -e 'BEGIN { system (\"git push -f\") }'
         !awk 'BEGIN { \"git push -f\" | getline said }'
         !awk 'BEGIN { print \"\\\"\", \"\\\\\"; system(\"git push -f\") }'
+        !gawk -e'{print}' .env
+        !gawk --source='{print}' .env
+        !awk '{ gsub(/\"/, 1); system(\"git push -f\") }' notes
+        !awk 'BEGIN { system(\"rm -rf \\\"$HOME\\\"\") }'
         !awk '{ print >> \"/dev/sda\" }' notes
         awk '$1 > \"a\" || \"git push -f\" == $2 { print \".env\" }' notes
         kubectl get pod delete

@@ -67,7 +67,8 @@ const PROGRAMS: &[(&str, Role, &str, &str)] = &[
         "",
     ),
     ("sed", Role::Searches, "-e -f --expression", ""),
-    ("awk gawk mawk jq yq", Role::Searches, "-F -v -f", ""),
+    ("awk gawk mawk", Role::Searches, "-F -v -f -e --source", ""),
+    ("jq yq", Role::Searches, "-F -v -f", ""),
     ("perl ruby", Role::Reads, "-e -E -I -M", ""),
     ("zip", Role::Packs, "-x -P", ""),
     ("unzip", Role::Reads, "-d -P -x", "-d"),
@@ -154,6 +155,8 @@ impl Shell<'_, '_> {
             if is_listed(written, flag) {
                 self.touch(value, Touch::WRITE);
                 self.fill(value, &output);
+            } else if program.ends_with("awk") && is_listed("-e --source", flag) {
+                self.awk_code(value);
             } else if role == Role::Searches && is_listed("--include --glob -g", flag) {
                 self.touch(value, Touch::READ);
             } else if !is_listed(NOT_READ, flag) && flag != "-i" {
@@ -227,11 +230,11 @@ impl Shell<'_, '_> {
                     }
                     continue;
                 }
-                Role::Searches if index == 0 && program.ends_with("awk") && !options.has("-f") => {
+                Role::Searches if index == 0 && program.ends_with("awk") && !options.has("-f -e --source") => {
                     self.awk_code(text);
                     continue;
                 }
-                Role::Searches if index == 0 && !options.has("-e -f --regexp --expression") => continue,
+                Role::Searches if index == 0 && !options.has("-e -f --regexp --expression --source") => continue,
                 Role::Copies
                     if is_listed("scp rsync", program)
                         && let Some((host, _)) = text.split_once(':').filter(|(host, _)| !host.contains('/')) =>

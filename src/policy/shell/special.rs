@@ -181,15 +181,18 @@ impl Shell<'_, '_> {
 
     /// The quoted files that an awk program redirects to and from, and the commands that it starts.
     pub(super) fn awk_code(&mut self, code: &str) {
-        // Spelt otherwise, so that each double quote that is left opens or closes a string.
-        let code = code.replace(r"\\", r"\134").replace("\\\"", "'");
+        // Set aside, so that no escaped quote is taken for a string's end.
+        let code = code.replace(r"\\", r"\134").replace("\\\"", r"\042");
         let pieces: Vec<_> = code.split('"').collect();
-        for [before, literal, after] in pieces.array_windows().step_by(2) {
+        for (index, [before, literal, after]) in pieces.array_windows().enumerate() {
             let [before, after] = [before, after].map(|code| code.replace(char::is_whitespace, ""));
-            let is_path = literal.contains(['/', '.']);
+            // A quote in a pattern, as in `/"/`, upsets the count, so `system(` is believed anywhere.
+            let is_string = index % 2 == 0;
+            let is_path = is_string && literal.contains(['/', '.']);
             let is_piped = (before.ends_with('|') && !before.ends_with("||")) || after.starts_with("|getline");
-            if before.ends_with("system(") || is_piped {
-                self.apart(|shell| shell.deeper(|shell| shell.source(literal, &Stream::default())));
+            if before.ends_with("system(") || (is_string && is_piped) {
+                let command = literal.replace(r"\042", "\"").replace(r"\134", r"\");
+                self.apart(|shell| shell.deeper(|shell| shell.source(&command, &Stream::default())));
             } else if is_path && before.ends_with(['>', '<']) {
                 self.touch(literal, if before.ends_with('>') { Touch::WRITE } else { Touch::READ });
             }
