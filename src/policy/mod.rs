@@ -20,6 +20,7 @@ pub use approval::{Answer, Question};
 pub(crate) use approval::{Approver, boxed};
 pub use ruling::{Explanation, Ruling};
 pub use scene::Scene;
+pub(crate) use shell::SHELLS;
 use toml::Spanned;
 
 use self::pattern::Place;

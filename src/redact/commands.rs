@@ -5,8 +5,7 @@ use std::ops::Range;
 use super::looks::is_path;
 use super::named;
 use super::shapes::Scan;
-
-const SHELLS: &str = "sh ash bash csh dash fish ksh mksh tcsh zsh su";
+use crate::policy::SHELLS;
 
 /// How a flag takes its secret.
 #[derive(Clone, Copy, PartialEq)]
@@ -109,7 +108,7 @@ fn is_shell_on_input(arguments: &[u8]) -> bool {
             [b'-', ..] => is_asked_for |= matches!(word, b"-i" | b"-s"),
             _ => {
                 let name = word.rsplit(|&byte| byte == b'/').next().unwrap_or(word);
-                let is_shell = SHELLS.split(' ').any(|shell| shell.as_bytes() == name);
+                let is_shell = SHELLS.split(' ').chain(["su"]).any(|shell| shell.as_bytes() == name);
                 return is_shell && words.all(|word| word.starts_with(b"-") && word != b"-c");
             }
         }

@@ -87,11 +87,13 @@ impl Site {
         let is_dotenv = join == Join::Tight && !name.iter().any(u8::is_ascii_lowercase);
         let head = &value[..run_of(value, |byte| is_word(byte) || b".:".contains(&byte))];
         // `maple.River876`: people end a password in a number, and hardly ever a field.
-        let is_numbered = self.class.kind() == "password"
-            && matches!(head, [.., b'0'..=b'9', b'0'..=b'9'])
-            && !mentions_secret(head)
-            && !is_name_like(head);
-        if is_qualified_name(head) && ((join == Join::Spaced && !is_numbered) || (next == b"(" && !is_dotenv)) {
+        let is_numbered = || {
+            self.class.kind() == "password"
+                && matches!(head, [.., b'0'..=b'9', b'0'..=b'9'])
+                && !mentions_secret(head)
+                && !is_name_like(head)
+        };
+        if is_qualified_name(head) && ((join == Join::Spaced && !is_numbered()) || (next == b"(" && !is_dotenv)) {
             return true;
         }
         if value.len() >= 16 && is_random(value) && value.iter().all(|&byte| is_token(byte)) {

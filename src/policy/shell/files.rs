@@ -230,11 +230,12 @@ impl Shell<'_, '_> {
                     }
                     continue;
                 }
-                Role::Searches if index == 0 && program.ends_with("awk") && !options.has("-f -e --source") => {
-                    self.awk_code(text);
+                Role::Searches if index == 0 && !options.has("-e -f --regexp --expression --source") => {
+                    if program.ends_with("awk") {
+                        self.awk_code(text);
+                    }
                     continue;
                 }
-                Role::Searches if index == 0 && !options.has("-e -f --regexp --expression --source") => continue,
                 Role::Copies
                     if is_listed("scp rsync", program)
                         && let Some((host, _)) = text.split_once(':').filter(|(host, _)| !host.contains('/')) =>

@@ -7,7 +7,7 @@ use super::parse::Parser;
 use super::walk::{Shell, Stream, merge};
 use crate::policy::facts::{Invocation, Touch};
 
-const SHELLS: &str = "sh bash zsh dash ksh mksh ash fish csh tcsh";
+pub(crate) const SHELLS: &str = "sh bash zsh dash ksh mksh ash fish csh tcsh";
 const INTERPRETERS: &str = "python pypy node nodejs deno bun perl ruby php lua";
 
 /// Programs that run the rest of their arguments: the flags that take a value, and how many operands come first.

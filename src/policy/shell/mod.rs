@@ -10,6 +10,7 @@ mod syntax;
 mod walk;
 mod words;
 
+pub(crate) use launch::SHELLS;
 pub(super) use options::is_spelling_of;
 pub(super) use walk::Shell;
 
